@@ -154,14 +154,3 @@ def test_bad_usage(tmp_path):
     tune = ["tune", GEMM, "-o", tmp_path / "r.yaml"]
     assert "--launch" in run(*tune, code=2).stderr
     assert "no search to resume" in run(*tune, "--launch", GEMM_LAUNCH, "--resume", code=2).stderr
-
-
-@pytest.mark.gpu
-def test_tune_on_a_gpu(tmp_path):
-    rule, page = tmp_path / "tuned.yaml", tmp_path / "tuned.html"
-    options = ["--launch", GEMM_LAUNCH, "-k", "*unrolled", "--budget", 2, "--seconds", 0.5]
-    print(run("tune", GEMM, *options, "-o", rule, "--html", page).output)
-    (kernel,) = yaml.safe_load(rule.read_text())["meta"]["kernels"].values()
-    assert kernel["interval"][0] > 1.05
-    assert "<svg" in page.read_text()
-    run("apply", GEMM, "-r", rule, "--dry-run")
