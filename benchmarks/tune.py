@@ -3,7 +3,7 @@
 python -m benchmarks.tune gemm            # the sample, and the bound with no FFMAs
 python -m benchmarks.tune others FOLDER   # the kernels from benchmarks.kernels.build
 python -m benchmarks.tune null            # how often it finds a gain where there is none
-    python -m benchmarks.tune once FOLDER     # launches each kernel once, for a profiler
+python -m benchmarks.tune once FOLDER     # launches each kernel once, for a profiler
 """
 
 import argparse
@@ -12,19 +12,25 @@ from pathlib import Path
 from statistics import geometric_mean
 
 from benchmarks.gemm import SAMPLES
+from sasspatch.analysis.banks import bank_reads
+from sasspatch.analysis.schedule import Schedule
 from sasspatch.gpu.device import require_gpu
 from sasspatch.gpu.race_jobs import RUN_HEAT
 from sasspatch.gpu.statistics import speed_ratio
 from sasspatch.gpu.worker import Worker
+from sasspatch.jobs.apply import apply
 from sasspatch.jobs.selection import Selection
 from sasspatch.jobs.tune import Settings, launch_stages, tune_with
 from sasspatch.report.tune import show_tune
 from sasspatch.report.validate import format_interval
 from sasspatch.sass.control import encode
-from sasspatch.sass.word import join_words
+from sasspatch.sass.word import Field, join_words
+from sasspatch.schema.rule_loading import rule_from_text
 
 NEWEST = SAMPLES / "cubins" / "fp8_gemm-13.5.cubin"
 LAUNCH = SAMPLES / "fp8_gemm.launch.yaml"
+ADDEND = Field(64, 8)
+TIME_WRONG_ANSWER = "benchmarks.tune:time_wrong_answer"
 WORKER = Worker(timeout=5)  # one for all the kernels, so that torch starts once
 
 
@@ -67,11 +73,32 @@ def without_ffmas(selection):
     return part.cubin.with_code(code).data
 
 
+def with_spread_banks(data):
+    """A wrong answer too: each FFMA takes its addend from the bank that it reads less.
+
+    That stands in for the best that renaming registers could do.
+    """
+    selection = Selection(data)
+    part = next(selection.parts())
+    code = {}
+    for name, listing in selection.listings(part).items():
+        words = []
+        for x, banks in zip(listing.instructions, bank_reads(Schedule(listing)), strict=True):
+            addend = ADDEND.get(x.word)
+            mine, other = (banks[(addend + n) % 2].bit_count() for n in (0, 1))
+            is_crowded = x.opcode == "FFMA" and x.syntax.operands[-1] == f"R{addend}"
+            words.append(
+                ADDEND.set(x.word, addend ^ 1) if is_crowded and mine > other + 1 else x.word
+            )
+        code[name] = join_words(words)
+    return part.cubin.with_code(code).data
+
+
 def gemm(arguments):
     selection = Selection(NEWEST)
     specs = launch_stages(selection, LAUNCH)[:4]
     cubins = {"original": NEWEST.read_bytes(), "bound": without_ffmas(selection)}
-    bounds = [WORKER.call("benchmarks.tune:time_wrong_answer", s.argument, cubins) for s in specs]
+    bounds = [WORKER.call(TIME_WRONG_ANSWER, s.argument, cubins) for s in specs]
     result = tuned(selection, specs, arguments, "gemm")
     mean = geometric_mean(bound.ratio for bound in bounds)
     print(f"FFMAs as NOPs: {mean:.3f}:", *map(format_interval, bounds))
@@ -82,9 +109,18 @@ def gemm(arguments):
 
 
 def others(arguments):
-    for path in sorted(arguments.folder.glob("*.cubin")):
+    for path in sorted(arguments.folder.glob(f"{arguments.only}.cubin")):
         selection = Selection(path)
-        tuned(selection, launch_stages(selection, path.with_suffix(".yaml")), arguments, path.stem)
+        specs = launch_stages(selection, path.with_suffix(".yaml"))
+        result = tuned(selection, specs, arguments, path.stem)
+        builds = {"stock": path.read_bytes()}
+        if result.rule_text:
+            builds["tuned"] = apply(selection, [rule_from_text(result.rule_text, "tuned")]).data
+        for title, build in builds.items():
+            if (spread := with_spread_banks(build)) != build:
+                cubins = {"original": build, "bound": spread}
+                gain = WORKER.call(TIME_WRONG_ANSWER, specs[0].argument, cubins)
+                print(f"spreading the {title} build's banks: {format_interval(gain)}")
 
 
 def launch_once(arguments):
@@ -124,6 +160,7 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path, nargs="?")
     parser.add_argument("--budget", type=float, default=30, help="seconds for each kernel")
     parser.add_argument("--keep", type=Path, help="a folder for the rules")
+    parser.add_argument("--only", default="*", help="a glob over the other kernels")
     options = parser.parse_args()
     with WORKER:
         {"gemm": gemm, "others": others, "null": null, "once": launch_once}[options.what](options)

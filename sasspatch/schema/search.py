@@ -18,6 +18,7 @@ class Change(Model):
     steps: tuple[dict[str, Any], ...] = ()  # of a rule, with its parameters filled in
     yielding: tuple[Count, ...] = ()
     holding: tuple[Count, ...] = ()  # and reusing, where that is of use
+    reusing: tuple[Count, ...] = ()  # where that is of use, unless it yields
     tightened: tuple[Count, ...] = ()
     stalls: tuple[tuple[Count, Count], ...] = ()
     moves: tuple[tuple[Count, Integer], ...] = ()  # by at most so many places, up if negative

@@ -66,7 +66,7 @@ def actions(draft: Draft, change: Change) -> Iterator[tuple[Sequence[Step] | Non
                 after,
             )
             draft = after
-    if change.yielding or change.holding or change.stalls or change.tightened:
+    if change.yielding or change.holding or change.reusing or change.stalls or change.tightened:
         yield None, _with_controls(draft, change)
 
 
@@ -99,4 +99,5 @@ def _with_controls(draft: Draft, change: Change) -> Draft:
     draft = draft.with_controls({n: c for n, c in controls.items() if not c.illegal_because})
     if change.tightened:
         draft = draft.with_auto_stalls(_indices(draft, change.tightened))
-    return draft.with_auto_reuse(holding) if holding else draft
+    reusing = holding + _indices(draft, change.reusing)
+    return draft.with_auto_reuse(reusing) if reusing else draft

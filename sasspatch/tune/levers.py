@@ -2,13 +2,16 @@
 
 import random
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
 
+from sasspatch.analysis.banks import bank_reads
+from sasspatch.rewrite.draft import Draft
 from sasspatch.sass.control import HOLD_STALLS
-from sasspatch.sass.disassemble import Listing
 from sasspatch.sass.effects import effects
 from sasspatch.sass.instruction import Instruction
 from sasspatch.sass.registers import register
 from sasspatch.schema.search import Change
+from sasspatch.tune.motion import Plan, arrivals, shares_an_operand, with_escort
 from sasspatch.tune.sites import Run, Sites
 
 _PERIODS = (0, 1, 2, 2, 2, 3, 3, 4, 4, 5, 6, 8)  # 0: no yield at all
@@ -18,12 +21,13 @@ _FIRST_UNIFORM = register("UR", 0)
 
 
 class Proposer:
-    """Proposes changes to one listing."""
+    """Proposes changes to one draft."""
 
-    def __init__(self, listing: Listing, sites: Sites, draw: random.Random) -> None:
-        self.sites, self.draw = sites, draw
-        self.code = listing.instructions
+    def __init__(self, draft: Draft, sites: Sites, draw: random.Random) -> None:
+        self.draft, self.sites, self.draw = draft, sites, draw
+        self.code = draft.listing.instructions
         self.index = {x.origin: n for n, x in enumerate(self.code) if x.origin is not None}
+        self.origins = {n: origin for origin, n in self.index.items()}
         self.levers: Mapping[str, Callable[[], Change | None]] = {
             "pattern": self._pattern,
             "yield": self._yield,
@@ -33,6 +37,9 @@ class Proposer:
             "descriptor": self._descriptor,
             "release": self._release,
             "order": self._order,
+            "fill": self._fill,
+            "wait": self._wait,
+            "bank": self._bank,
         }
         self._pools: dict[str, tuple[list[int], list[float]]] = {}
 
@@ -115,41 +122,42 @@ class Proposer:
             stalls=((origin, self._at(origin).control.stall + self.draw.randint(1, 3)),),
         )
 
-    def _moved(
-        self, lever: str, origin: int | None, up: float, *, pull: bool = False
-    ) -> Change | None:
+    def _planned(self, lever: str, plan: Plan) -> Change | None:
+        """New neighbours may reuse each other's operands, and may need less of their stalls."""
+        if not plan:
+            return None
+        ends = {n + near for index, by in plan for n in (index, index + by) for near in (-1, 0, 1)}
+        near = tuple(self.origins[n] for n in sorted(ends & self.origins.keys()))
+        return Change(
+            lever=lever,
+            moves=tuple((self.origins[index], by) for index, by in plan),
+            reusing=near,
+            tightened=near if self.draw.random() < 0.5 else (),
+        )
+
+    def _moved(self, lever: str, origin: int | None, up: float, count: int = 1) -> Change | None:
         if origin is None:
             return None
         by = self.draw.choice(_DISTANCES) * (-1 if self.draw.random() < up else 1)
-        first = self._feeders(origin, -by) if pull and by < 0 else []
-        return Change(lever=lever, moves=tuple((each, by) for each in (*first, origin)))
-
-    def _feeders(self, origin: int, reach: int) -> list[int]:
-        """What an instruction needs from the stretch above it, which must go up ahead of it."""
-        needed = set(effects(self._at(origin).syntax).reads)
-        found: list[int] = []
-        above = (o for o in self._around(origin, reach) if self.index[o] < self.index[origin])
-        for other in sorted(above, key=lambda o: -self.index[o]):
-            effect = effects(self._at(other).syntax)
-            if effect.writes & needed and len(found) < 3:
-                needed |= effect.reads
-                found.append(other)
-        return found[::-1]
+        return self._planned(lever, with_escort(self.draft, self.index[origin], count, by))
 
     def _load(self) -> Change | None:
-        origin = self._pick("loads", lambda x: x.opcode in _LOADS)
-        return self._moved("load", origin, up=0.75, pull=self.draw.random() < 0.5)
+        return self._moved("load", self._pick("loads", lambda x: x.opcode in _LOADS), up=0.75)
 
     def _descriptor(self) -> Change | None:
         """Arithmetic on uniform registers, which otherwise sits between the MMAs."""
         origin = self._pick("uniform", lambda x: x.opcode[0] == "U" or x.opcode == "R2UR")
-        return self._moved("descriptor", origin, up=0.5, pull=self.draw.random() < 0.5)
+        return self._moved("descriptor", origin, up=0.5)
 
     def _release(self) -> Change | None:
         origin = self._pick(
             "arrivals", lambda x: x.opcode == "SYNCS" and "ARRIVE" in x.syntax.modifiers
         )
-        return self._moved("release", origin, up=0.8, pull=True)
+        return self._moved("release", origin, up=0.8)
+
+    def _wait(self) -> Change | None:
+        """What waits for a barrier goes down, so that other work is done meanwhile."""
+        return self._moved("wait", self._pick("waiting", lambda x: x.control.wait), up=0)
 
     def _order(self) -> Change | None:
         """Any instruction, but the rarer in its block the likelier: it interrupts the others."""
@@ -158,6 +166,30 @@ class Proposer:
         by_opcode: dict[str, list[int]] = {}
         for member in self.sites.blocks[origin]:
             by_opcode.setdefault(self._at(member).opcode, []).append(member)
-        return self._moved(
-            "order", self.draw.choice(self.draw.choice(list(by_opcode.values()))), up=0.5
-        )
+        chosen = self.draw.choice(self.draw.choice(list(by_opcode.values())))
+        return self._moved("order", chosen, up=0.5, count=self.draw.choice((1, 1, 1, 2, 4, 8)))
+
+    def _fill(self) -> Change | None:
+        """Other work goes where an instruction stalls."""
+        if (origin := self._pick("idle", lambda x: x.control.stall > 2)) is None:
+            return None
+        moves = list(arrivals(self.draft, self.index[origin]))
+        chosen = self.draw.sample(moves, min(len(moves), self.draw.choice((1, 1, 2, 3))))
+        return self._planned("fill", sorted(chosen, key=lambda move: abs(move[1])))
+
+    def _bank(self) -> Change | None:
+        """What reads one bank twice gets a neighbour from which to reuse an operand."""
+        if (origin := self._pick("crowded", lambda x: x.origin in self._crowded)) is None:
+            return None
+        index = self.index[origin]
+        moves = [
+            move
+            for move in arrivals(self.draft, index - 1)
+            if shares_an_operand(self.draft, index, move[0])
+        ]
+        return self._planned("bank", self.draw.sample(moves, min(len(moves), 1)))
+
+    @cached_property
+    def _crowded(self) -> set[int | None]:
+        reads = zip(self.code, bank_reads(self.draft.checker.schedule), strict=True)
+        return {x.origin for x, banks in reads if max(map(int.bit_count, banks)) > 1}

@@ -89,7 +89,7 @@ class Search:
         return list(fresh.values())
 
     def _order_batch(self) -> list[Future[Entrant | None]]:
-        proposer = Proposer(self.winner.listing, self._sites, self._draw)
+        proposer = Proposer(self.winner.draft, self._sites, self._draw)
         weights = [
             _PRIOR.get(name, 1)
             * (3 + self._promising[name] + 10 * self.accepted[name])

@@ -142,7 +142,7 @@ def test_any_walk_over_all_levers_replays(seed):
     builder, sites = Builder(load(GEMM_13), Baseline(listing)), find_sites(listing)
     best = builder.build(())
     for _ in range(3):
-        for lever in Proposer(builder.candidate(best.changes).listing, sites, draw).levers.values():
+        for lever in Proposer(builder.candidate(best.changes).draft, sites, draw).levers.values():
             best = builder.build(best.changes, list(filter(None, [lever()]))) or best
     assert len({change.lever for change in best.changes}) >= 6
     (kernel,) = (k for k in load(GEMM_13).kernels if k.name == KERNEL)
