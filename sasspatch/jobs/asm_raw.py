@@ -9,7 +9,7 @@ from sasspatch.binary.arch import Arch
 from sasspatch.binary.cubin import WORD_BYTES
 from sasspatch.errors import InputError
 from sasspatch.sass.encoding.assembler import Assembler, Request
-from sasspatch.sass.labels import label_in, resolved, with_label_quoted
+from sasspatch.sass.labels import label_in, last_word, resolved, with_label_quoted
 from sasspatch.sass.listing_file import KernelText, read_listing
 from sasspatch.sass.notation import Line
 
@@ -76,7 +76,7 @@ def requests_of(kernel: KernelText) -> list[Request | InputError]:
         for index, line in enumerate(lines[start:end]):
             if isinstance(line, InputError):
                 requests.append(line)
-            elif line.mark is None or "(" in line.text or line.text.rpartition(" ")[2] in labels:
+            elif line.mark is None or "(" in line.text or last_word(line.text) in labels:
                 requests.append(_request(line, index * WORD_BYTES, labels))
             else:
                 requests.append(tuple.__new__(Request, line))  # most lines, so this is kept quick

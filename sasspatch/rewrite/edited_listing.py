@@ -1,7 +1,6 @@
 """An edited listing of a kernel, as the instructions that it asks for and where each came from."""
 
 import difflib
-import re
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,16 +16,14 @@ from sasspatch.sass.instruction import Instruction
 from sasspatch.sass.labels import (
     branch_targets,
     is_numbered,
-    is_relative,
     label_in,
+    numbered_target,
     symbol_in,
+    with_label,
     with_labels_renamed,
-    with_last_operand,
 )
 from sasspatch.sass.listing_file import KernelText
 from sasspatch.sass.notation import Line, hidden_of
-
-_NUMBERED_TARGET = re.compile(r" (0x[0-9a-f]+)$", flags=re.IGNORECASE)
 
 
 def edited(text: KernelText, before: Listing, assembler: Assembler) -> tuple[Listing, Listing]:
@@ -55,6 +52,8 @@ def edited(text: KernelText, before: Listing, assembler: Assembler) -> tuple[Lis
         address = index * WORD_BYTES
         same_hidden = was is not None and line.hidden == hidden_of(was, before)
         try:
+            if was and "(" in was.text:
+                _require_same_cases(line, was, labels)
             if was and same_hidden and (kept := _kept(line, was, labels)):
                 code[index] = kept._replace(address=address)
             else:
@@ -92,14 +91,24 @@ def _label_names(
     return names
 
 
+def _require_same_cases(line: Line, was: Instruction, labels: dict[str, int]) -> None:
+    """nvdisasm's list after an indirect branch only describes its table, and sets nothing."""
+    cases = branch_targets(was.text)
+    if branch_targets(line.text) not in ([], cases) or not labels.keys() >= set(cases):
+        raise InputError(
+            "the targets of an indirect branch cannot change: leave its list as it was, and "
+            "each of those labels between the same instructions"
+        )
+
+
 def _kept(line: Line, was: Instruction, labels: dict[str, int]) -> Instruction | None:
     """The instruction with its own word, unless the line must be assembled."""
     assert line.control
     if line.text != was.text:
         return None
-    for label in (label_in(was.text) or "", *branch_targets(was.text)) if "(" in was.text else ():
-        if label.startswith((".L", "$")) and label not in labels:
-            raise InputError(f"there is no label {label}")
+    label = label_in(was.text) or ""
+    if label.startswith((".L", "$")) and label not in labels:
+        raise InputError(f"there is no label {label}")
     old = was.control
     wanted = line.control._replace(reuse=old.reuse, yield_extra=old.yield_extra)
     if wanted == old:
@@ -113,16 +122,14 @@ def _with_label_for_number(
     line: Line, origins: Sequence[Instruction | None], labels: dict[str, int]
 ) -> Line:
     """In `BRA 0x120`, the number means the line that is marked with that address."""
-    found = _NUMBERED_TARGET.search(line.text)
-    if not found or not is_relative(line.text):
+    if (address := numbered_target(line.text)) is None:
         return line
-    address = int(found[1], 16)
     index = next((n for n, was in enumerate(origins) if was and was.address == address), None)
     if index is None:
         raise InputError(f"no line is marked /*{address:04x}*/; give the target a label")
     label = f".L_at_{address:04x}"
     labels.setdefault(label, index * WORD_BYTES)
-    return line._replace(text=with_last_operand(line.text[: found.start()] + " 0x0", f"`({label})"))
+    return line._replace(text=with_label(line.text, label))
 
 
 def _origins(lines: Sequence[Line], before: Listing) -> list[Instruction | None]:

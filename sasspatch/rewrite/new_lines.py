@@ -9,6 +9,7 @@ from sasspatch.sass.instruction import Instruction, parse_syntax
 from sasspatch.sass.labels import (
     branch_targets,
     label_in,
+    numbered_target,
     resolved,
     symbol_in,
     with_label_quoted,
@@ -48,8 +49,10 @@ def _request(new: NewLine, text: str, labels: Mapping[str, int]) -> Request:
 
 def _instruction(
     new: NewLine, asked: str, result: Assembled, labels: Mapping[str, int]
-) -> Instruction:
+) -> Instruction | EncodingError:
     """Its text is nvdisasm's spelling, with the label or symbol that was asked for."""
+    if numbered_target(asked) is not None:
+        return EncodingError("code may move, so the target must be a label and not a number")
     word, text = result
     if (label := label_in(asked)) in labels:
         text = with_last_operand(text, f"`({label})")

@@ -14,6 +14,7 @@ _REMARK = re.compile(r'\s*\(\*".*?"\*\)')
 _BRANCH_TARGETS = re.compile(r'BRANCH_TARGETS ([^"]*)"')
 _REFERENCE = re.compile(r"`\((.*)\)")
 _LAST = re.compile(r"(-?0x[0-9a-f]+|`\(.*\))$")
+_NUMBER = re.compile(r"0x[0-9a-f]{1,32}|0|[1-9][0-9]{0,19}", flags=re.IGNORECASE)
 # In relocatable code, nvdisasm spells out the distance back to the start of the section.
 _TO_SECTION_START = re.compile(r"`\(\(\(\.text\..* - \.\) - 0x10\)\)")
 # What the linker or the driver fills in: `32@lo($str)`, or a symbol after a backquote.
@@ -83,8 +84,26 @@ def with_last_operand(text: str, operand: str) -> str:
 
 def with_label_quoted(text: str, labels: Container[str]) -> str:
     """`BRA loop` is short for ``BRA `(loop)``."""
-    start, _, last = text.rpartition(" ")
-    return f"{start} `({last})" if last in labels and is_relative(text) else text
+    return (
+        with_label(text, last)
+        if (last := last_word(text)) in labels and is_relative(text)
+        else text
+    )
+
+
+def with_label(text: str, label: str) -> str:
+    """`text` with this label in place of its last word."""
+    return f"{text.removesuffix(last_word(text)).rstrip()} `({label})"
+
+
+def last_word(text: str) -> str:
+    return text.rpartition(" ")[2].rpartition(",")[2]
+
+
+def numbered_target(text: str) -> int | None:
+    """Where a branch leads, if that is written as a number."""
+    last = last_word(text)
+    return int(last, 0) if _NUMBER.fullmatch(last) and is_relative(text) else None
 
 
 def symbol_in(text: str) -> str | None:

@@ -104,6 +104,7 @@ def test_each_mistake_gets_its_line_and_cause(tmp_path):
         "FADD R0, R1, 1 ; {bits32-63=0x40000000}": "would read as `FADD R0, R1, 2`",
         "NOP ; {bits109=1}": "given by the control field",
         "BRA `(nowhere)": "no label",
+        "BRA nowhere": "no label",
         "NOP ; NOP ;": "is not like",
     }
     lines = [f"{PLAIN} {text}" for text in ("NOP", *causes)]

@@ -7,7 +7,7 @@ import pytest
 from sasspatch.errors import InputError, RefusedError
 from sasspatch.jobs.rule_tests import run_rule_tests
 from sasspatch.sass.disassemble import disassemble
-from tests.assembler.support import AMPERE, OFFSETS_BUILDS, PLAIN, assembled, listing_of
+from tests.assembler.support import AMPERE, OFFSETS, OFFSETS_BUILDS, PLAIN, assembled, listing_of
 from tests.containers.support import HERE as CONTAINERS
 from tests.support import ASSORTED, GEMM, KERNELS, ROOT, load, rule, rule_text, run, run_json, write
 
@@ -68,6 +68,28 @@ def test_moving_only_a_label_changes_results(tmp_path):
     assert allowed.data != ASSORTED.read_bytes()
 
 
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [(r"TARGETS ([^,]+),([^,]+)", r"TARGETS \2,\1"), (r"(BRX .*\n)(.*:\n)(\[.*\n)", r"\1\3\2")],
+    ids=["list", "label"],
+)
+def test_an_edit_to_the_cases_of_a_switch_is_not_passed_over(old, new, tmp_path):
+    listing = re.sub(old, new, listing_of(OFFSETS))
+    with pytest.raises(InputError, match="targets of an indirect branch cannot change"):
+        assembled(tmp_path, OFFSETS, listing, changes_results=True, unchecked=True)
+
+
+def test_a_target_may_be_an_address_or_a_bare_label_however_it_is_spelt(tmp_path):
+    listing = listing_of(ASSORTED)
+    branch, label = re.search(r"(BSSY B0, `\((\S+)\))", listing).groups()
+    address = int(re.search(rf"{re.escape(label)}:\n.*/\*(\w+)\*/", listing)[1], 16)
+    for target in (f" {address:#x}", address, label):
+        spelt = listing.replace(branch, f"BSSY B0,{target}")
+        assert (
+            assembled(tmp_path, ASSORTED, spelt, changes_results=True).data == load(ASSORTED).data
+        )
+
+
 def test_a_listing_of_other_code_is_refused(tmp_path):
     with pytest.raises(InputError, match="made from other code"):
         assembled(tmp_path, KERNELS / "assorted-12.8-sm_90a.cubin", listing_of(ASSORTED))
@@ -117,6 +139,7 @@ def test_inserted_code_is_given_its_waits_and_is_inserted_once(tmp_path):
         ("replace: FMUL $D, $D, $X", "captures no $X"),
         ("insert: FMAL R0, R0, R0", "unknown opcode 'FMAL'"),
         ("replace: FMUL.FTX $D, $D, $D", "no modifier .FTX"),
+        ("insert: BRA 0x40", "must be a label"),
         ("delete: false", "expected true"),
     ],
 )

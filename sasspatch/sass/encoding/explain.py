@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from sasspatch.binary.arch import Arch
 from sasspatch.errors import suggest
 from sasspatch.sass.encoding.forms import Form
-from sasspatch.sass.encoding.statement import EncodingError, Statement
+from sasspatch.sass.encoding.statement import NAME, EncodingError, Statement
 from sasspatch.sass.encoding.tables import Table
 
 _SHOWN = 3
@@ -38,6 +38,8 @@ def no_such_form(statement: Statement, table: Table, arch: Arch) -> UnknownFormE
 
 def _cause(statement: Statement, fitting: Sequence[Form]) -> str:
     opcode = statement.head.opcode
+    if not fitting and statement.head.is_relative and statement.shape.endswith(NAME):
+        return "its target is no label of this kernel."
     if not fitting:
         return f"no form of {opcode} takes these operands."
     for position, operand in enumerate(statement.operands):
