@@ -147,7 +147,7 @@ def null(arguments, runs=20):
     specs = launch_stages(selection, LAUNCH)[1:2]
     kernels = []
     for seed in range(runs):
-        settings = Settings(budget=0.7, seconds=0.3, seed=seed)
+        settings = Settings(budget=2.5, seconds=0.3, seed=seed)
         kernels += tune_with(identical, require_gpu(), selection, specs, settings, {}).kernels
     measured = sum(kernel.speedup is not None for kernel in kernels)
     gains = sum(kernel.gained for kernel in kernels)

@@ -66,26 +66,32 @@ class Proposer:
         if draw.random() < 0.5:
             chosen = [run for run in runs if run.kind == chosen[0].kind]
         period = draw.choice(_PERIODS)
-        start = draw.choice((0, 0, 0, draw.random() / 2))
+        start = draw.choice((0, 0, draw.random() * 0.9))
         window = start, min(1, draw.uniform(start + 0.1, 1.1))
         offset, spare_banks = draw.randrange(period or 1), draw.random() < 0.3
         yielding = {
             o for run in chosen for o in self._beats(run, period, offset, window, spare_banks)
         }
-        holding = tuple(o for run in chosen for o in run.members if o not in yielding)
+        # Half the time, what lies outside the window stays as the search has left it.
+        cleared = window if draw.random() < 0.5 else (0, 1)
+        members = (o for run in chosen for _, o in self._within(run, cleared))
+        holding = tuple(o for o in members if o not in yielding)
         return Change(lever="pattern", yielding=tuple(sorted(yielding)), holding=holding)
 
     def _beats(
         self, run: Run, period: int, offset: int, window: Sequence[float], spare_banks: bool
     ) -> Iterable[int]:
-        members = sorted(run.members, key=self.index.__getitem__)
         due = offset
-        for place, origin in enumerate(members if period else ()):
+        for place, origin in self._within(run, window) if period else ():
             # A yield costs the next instruction its reuse, which may have hidden a bank conflict.
             costly = spare_banks and self._has_conflict(self.index[origin] + 1)
-            if place >= due and not costly and window[0] <= place / len(members) < window[1]:
+            if place >= due and not costly:
                 due = place + period
                 yield origin
+
+    def _within(self, run: Run, window: Sequence[float]) -> list[tuple[int, int]]:
+        members = enumerate(sorted(run.members, key=self.index.__getitem__))
+        return [(n, o) for n, o in members if window[0] <= n / len(run.members) < window[1]]
 
     def _has_conflict(self, index: int) -> bool:
         read = effects(self.code[min(index, len(self.code) - 1)].syntax).reads

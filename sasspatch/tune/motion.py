@@ -20,7 +20,8 @@ def with_escort(draft: Draft, first: int, count: int, by: int) -> Plan:
     schedule = draft.checker.schedule
     block = schedule.flow.blocks[schedule.flow.block_of[first]]
     step = 1 if by > 0 else -1
-    group, passed = [first], []
+    group = [first]
+    passed: list[int] = []
     at = first + step
     while block.start <= at < block.end and len(passed) < abs(by):
         if schedule.prints[at].shape.order >= Order.SIGNAL:

@@ -20,12 +20,13 @@ from sasspatch.tune.workshop import Changes, Entrant, Workshop
 
 _ORDERS = 40  # for a batch; about a third come to nothing
 _FINALISTS = 3
+_NEAR_MISSES = 4
 _MIN_GAIN = 1.0003
 _HARMLESS_LOSS = 0.9995
 _MAX_CRASHES = 5
 _MAX_EMPTY_BATCHES = 20
 # How often each lever is pulled before anything is known.
-_PRIOR = {"pattern": 5, "release": 0.5}
+_PRIOR = {"pattern": 8, "release": 0.5}
 
 
 class Search:
@@ -43,6 +44,7 @@ class Search:
         self.tried = Counter({lever: counts[0] for lever, counts in saved.levers.items()})
         self.accepted = Counter({lever: counts[1] for lever, counts in saved.levers.items()})
         self._promising: Counter[str] = Counter()
+        self._near_misses: deque[Changes] = deque(maxlen=_NEAR_MISSES)
         self._sites = find_sites(workshop.builder.baseline.listing)
         self._draw = random.Random(f"{seed} {saved.candidates}")
         self._seen = {hash(best.cubin)}
@@ -91,17 +93,14 @@ class Search:
     def _order_batch(self) -> list[Future[Entrant | None]]:
         proposer = Proposer(self.winner.draft, self._sites, self._draw)
         weights = [
-            _PRIOR.get(name, 1)
-            * (3 + self._promising[name] + 10 * self.accepted[name])
+            (3 * _PRIOR.get(name, 1) + self._promising[name] + 10 * self.accepted[name])
             / (60 + self.tried[name])
             for name in proposer.levers
         ]
         additions = [self._waiting.popleft() for _ in range(min(_ORDERS, len(self._waiting)))]
         for lever in self._draw.choices(list(proposer.levers.values()), weights, k=_ORDERS):
-            # One small change is lost in the noise more often than two.
-            changes = (lever() for _ in range(self._draw.choice((1, 1, 2))))
-            additions.append(list(filter(None, changes)))
-        return [self.workshop.order(self.best.changes, more) for more in additions if more]
+            additions += [[change]] if (change := lever()) else []
+        return [self.workshop.order(self.best.changes, more) for more in additions]
 
     def _confirm(self, base: Entrant, standings: Sequence[Standing]) -> None:
         """The leaders of a screening were lucky too, so they must win again to be accepted."""
@@ -110,16 +109,24 @@ class Search:
         self._promising.update(leader.changes[-1].lever for leader in leaders)
         if len(additions) > 1:
             additions.append(tuple(change for changes in additions[::-1] for change in changes))
+        # Gains that are each lost in the noise may show together.
+        if len(self._near_misses) > 1:
+            additions.append(tuple(change for changes in self._near_misses for change in changes))
         # The incumbent may have changed since this batch was ordered.
         rebuilt = self.workshop.build_all((self.best.changes, more) for more in additions)
         rivals = list({e.cubin: e for e in rebuilt if e and e.cubin != self.best.cubin}.values())
         results = self.racing.duel(self.best, rivals)
-        if winners := [s for s in results if s.overall.low > _MIN_GAIN and not s.slows_a_case]:
-            known = len(self.best.changes)
+        known = len(self.best.changes)
+        winners = [s for s in results if s.overall.low > _MIN_GAIN and not s.slows_a_case]
+        if winners:
             self.best = winners[0].entrant
             self.estimate *= winners[0].overall.ratio
             self.accepted.update({change.lever for change in self.best.changes[known:]})
             self._waiting += [other.entrant.changes[known:] for other in winners[1:]]
+        close = (s.entrant.changes[known:] for s in results if s.overall.ratio > _MIN_GAIN)
+        misses = [*self._near_misses, *(changes for changes in close if len(changes) == 1)]
+        self._near_misses.clear()
+        self._near_misses += (miss for miss in misses if miss[0] not in self.best.changes)
 
     def prune(self) -> None:
         """Drops the changes that the winner is as fast without."""
