@@ -10,6 +10,9 @@ from elftools.elf.elffile import ELFFile
 from sasspatch.binary.arch import Arch
 from sasspatch.binary.cubin import Cubin
 from sasspatch.binary.nvinfo import attributes
+from sasspatch.binary.relayout.attributes import branch_tables
+from sasspatch.binary.relayout.jump_tables import jump_tables
+from sasspatch.binary.relayout.moves import NewCode
 from sasspatch.errors import RefusedError
 from sasspatch.rewrite.edited_listing import edited
 from sasspatch.rewrite.writer import write
@@ -70,6 +73,13 @@ def test_code_attributes_tables_symbols_and_source_lines_follow(pair):
     assert view(after) == view(before)
 
 
+def test_a_line_table_may_have_a_relocation_in_its_header(tmp_path):
+    path = KERNELS / "inlined-13.0-sm_80-rdc-lineinfo.cubin"
+    after = assembled(tmp_path, path, with_nops(listing_of(path), seed=1, share=0.5))
+    assert len(after.kernels[0].code) > len(load(path).kernels[0].code)
+    assert view(after) == view(load(path))
+
+
 def frames(cubin):
     data, at, lengths = cubin.elf.named(".debug_frame"), 0, []
     while at < len(data):
@@ -122,6 +132,18 @@ def test_what_may_hold_an_offset_and_is_unknown_is_a_refusal(old, new, message):
         after[name] = edited(kernel, listing, ASSEMBLER)[1]
     with pytest.raises(RefusedError, match=message):
         write(changed, before, after)
+
+
+def test_a_jump_table_with_a_double_is_a_refusal():
+    cubin = load(OFFSETS)
+    kernel = next(kernel for kernel in cubin.kernels if kernel.name == "switch_table")
+    places = [0, *range(32, len(kernel.code) + 32, 16)]
+    new = NewCode(kernel, kernel.code, 0, {}, places, {}, frozenset(), frozenset(), False)
+    branches = list(branch_tables(cubin.elf.named(".nv.info.switch_table")))
+    constants = cubin.elf.named(".nv.constant2.switch_table")
+    assert jump_tables(constants, branches, (), new) != constants
+    with pytest.raises(RefusedError, match="looks like its jump table"):
+        jump_tables(constants * 2, branches, (), new)
 
 
 def test_a_return_address_cannot_be_edited(tmp_path):

@@ -24,6 +24,7 @@ BUILDS = (
     ("assorted", "13.0", "sm_110", ""),
     ("assorted", "13.0", "sm_120", ""),
     ("assorted", "13.0", "sm_121a", ""),
+    ("inlined", "13.0", "sm_80", "rdc-lineinfo"),
     ("offsets", "11.8", "sm_80", "lineinfo"),
     ("offsets", "11.8", "sm_86", "rdc"),
     ("offsets", "12.8", "sm_90a", ""),
@@ -37,7 +38,12 @@ BUILDS = (
     ("textures", "13.0", "sm_80", ""),
     ("textures", "13.0", "sm_90a", ""),
 )
-OPTIONS = {"": ((), ()), "lineinfo": (["-lineinfo"], ["-lineinfo"]), "rdc": (["-rdc=true"], ["-c"])}
+OPTIONS = {
+    "": ((), ()),
+    "lineinfo": (["-lineinfo"], ["-lineinfo"]),
+    "rdc": (["-rdc=true"], ["-c"]),
+    "rdc-lineinfo": (["-rdc=true", "-lineinfo"], ["-c", "-lineinfo"]),
+}
 
 if __name__ == "__main__":
     for build in BUILDS:

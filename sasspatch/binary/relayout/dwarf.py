@@ -112,13 +112,12 @@ def _follow_frame(
 
 
 def line_table(data: bytes, name: str, anchors: Anchors) -> tuple[bytes, dict[int, int]]:
-    """The new table, and the new offset of each unit and each address in it."""
+    """The new table, and the new offset of each address and each byte of a header in it."""
     reader = _Reader(data, name)
     result = bytearray()
     offsets: dict[int, int] = {}
     while reader.at < len(data):
         start, new_start = reader.at, len(result)
-        offsets[start] = new_start
         size, end = reader.unit()
         counted = new_start + reader.at - start
         if not 2 <= (version := reader.fixed(2)) <= 3:
@@ -128,6 +127,9 @@ def line_table(data: bytes, name: str, anchors: Anchors) -> tuple[bytes, dict[in
         counts = [0, *(reader.fixed(1) for _ in range(first_special - 1))]
         if unit != 1 or not line_range:
             raise reader.refusal("its header")
+        if not program <= end <= len(data):
+            raise reader.refusal("its length")
+        offsets |= {at: at - start + new_start for at in range(start, program)}
         result += data[start:program]
         reader.at = program
         _follow_lines(reader, end, line_range, counts, anchors, result, offsets)

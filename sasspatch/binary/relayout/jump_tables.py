@@ -11,13 +11,16 @@ def jump_tables(
 ) -> bytes:
     """`branches` has the targets of each indirect branch, and `functions` the local functions."""
     result = bytearray(section)
-    for targets in branches:
-        layout = struct.Struct(f"<{len(targets)}I")
-        found = list(_occurrences(section, layout.pack(*targets), 4))
+    tables = [(targets, struct.pack(f"<{len(targets)}I", *targets)) for targets in branches]
+    for targets, table in tables:
+        found = list(_occurrences(section, table, 4))
         if not found:
             raise new.refusal("its code cannot move: the table of an indirect branch was not found")
+        # The linker puts the tables of called functions here too, and they may look the same.
+        if len(found) > sum(len(list(_occurrences(own, table, 4))) for _, own in tables):
+            raise new.refusal("its code cannot move: another constant looks like its jump table")
         for offset in found:
-            layout.pack_into(result, offset, *map(new.place, targets))
+            struct.pack_into(f"<{len(targets)}I", result, offset, *map(new.place, targets))
     if new.calls_through_table:
         entries = {f: list(_occurrences(section, struct.pack("<Q", f), 8)) for f in functions}
         if not any(entries.values()):
