@@ -12,8 +12,8 @@ from sasspatch.sass.control import SLOTS, Control
 from sasspatch.sass.effects import effects
 
 # As in the rule ffma-interleave: so many readers of one MMA, of which fewer than this share yield.
-_LEAST_PROMOTION = 8
-_INTERLEAVED_SHARE = 0.125
+MIN_GROUP = 8
+INTERLEAVED_SHARE = 0.125
 
 
 class Topic(StrEnum):
@@ -73,11 +73,7 @@ def _promotions(program: Program, schedule: Schedule) -> Iterator[Tip]:
     for (mma, opcode), run in readers.items():
         yielding = sum(schedule.controls[index].yields for index in run)
         in_one_loop = program.loop_of(mma) and program.loop_of(mma) == program.loop_of(run[0])
-        if (
-            in_one_loop
-            and len(run) >= _LEAST_PROMOTION
-            and yielding < _INTERLEAVED_SHARE * len(run)
-        ):
+        if in_one_loop and len(run) >= MIN_GROUP and yielding < INTERLEAVED_SHARE * len(run):
             text = (
                 f"{len(run)} {opcode}s read the MMA at {schedule.code[mma].address:#x} and "
                 f"{yielding} yield; try {opcode.lower()}-interleave"

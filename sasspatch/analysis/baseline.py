@@ -6,6 +6,8 @@ from functools import cached_property
 from sasspatch.analysis.checker import Checker
 from sasspatch.analysis.hazard import Hazard, Kind
 from sasspatch.analysis.schedule import Schedule
+from sasspatch.analysis.shape import Shape
+from sasspatch.sass.control import Control
 from sasspatch.sass.disassemble import Listing
 from sasspatch.sass.units import Order
 
@@ -79,8 +81,21 @@ class Baseline:
                 if len(barriers) > 1 or before.wait & ~after.wait:
                     does = "synchronises or branches" if shape.understood else "is not understood"
                     reason = f"{shape.form} {does}, so it keeps its barriers and waits"
+            elif _changes_latency(self.checker.schedule.prints[place].shape, before, shape, after):
+                reason = f"only its barriers show whether this {shape.form} has a fixed latency"
             if reason:
                 yield Hazard(Kind.CHANGED_WALL, index, index, False, ports=(reason, ""))
+
+
+def _changes_latency(old: Shape, before: Control, new: Shape, after: Control) -> bool:
+    """Whether a barrier came or went that the table cannot account for."""
+    lost_write = before.write_barrier is not None and after.write_barrier is None
+    lost_read = before.read_barrier is not None and after.read_barrier is None
+    return old.form == new.form and (
+        old.writes_late != new.writes_late
+        or (lost_write and not new.writes_late)
+        or (lost_read and not new.reads_late)
+    )
 
 
 def identity(schedule: Schedule, hazard: Hazard) -> Identity:

@@ -31,7 +31,7 @@ from sasspatch.analysis.reuse import scan_reuse
 from sasspatch.analysis.schedule import Schedule
 from sasspatch.analysis.shape import GROUP_BARRIER, Shape
 from sasspatch.analysis.timing import scan_timing
-from sasspatch.sass.control import SLOTS, Control
+from sasspatch.sass.control import HOLD_STALLS, SLOTS, Control
 from sasspatch.sass.instruction import Instruction
 from sasspatch.sass.units import Order
 
@@ -93,12 +93,14 @@ class Checker:
         shape, control = schedule.prints[index].shape, schedule.controls[index]
         found: list[Hazard] = []
         low, high = scan_timing(schedule, index, found, self._doubts)
-        if shape.reads_late or not shape.understood:
+        released = schedule.released[index]
+        if released or shape.reads_late or not shape.understood:
             lowest, highest = scan_in_flight(schedule, index, found, self._doubts)
             low, high = min(low, lowest), max(high, highest)
         if control.reuse:
-            high = max(high, scan_reuse(schedule, index, found))
-        signalled = schedule.released[index] & _BARRIERS
+            lowest, highest = scan_reuse(schedule, index, found, self._doubts)
+            low, high = min(low, lowest), max(high, highest)
+        signalled = released & _BARRIERS
         if signalled and schedule.cycles[index] < BARRIER_DELAY and index + 1 < len(schedule.code):
             counted = schedule.prints[index + 1].shape.counted
             if signalled & (schedule.waits[index + 1] | (1 << counted[0] if counted else 0)):
@@ -109,11 +111,13 @@ class Checker:
         if self._doubts and 0 < control.stall < shape.least_stall:
             place = (Kind.SHORT_STALL, index, index, False)
             found.append(Hazard(*place, distance=control.stall, needed=shape.least_stall))
-        for reason, certain in _faults(shape, control):
-            found.append(Hazard(Kind.ILLEGAL_CONTROL, index, index, certain, ports=(reason, "")))
+        if released or control.reuse or control.stall not in HOLD_STALLS:
+            for reason, certain in _faults(shape, control):
+                place = (Kind.ILLEGAL_CONTROL, index, index, certain)
+                found.append(Hazard(*place, ports=(reason, "")))
         if found:
             self._found[index] = found
-        return low, max(high, index + 1)
+        return low, high if high > index else index + 1
 
 
 @lru_cache(maxsize=1 << 16)

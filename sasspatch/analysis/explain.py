@@ -74,7 +74,7 @@ def _too_early(hazard: Hazard, first: str, second: str) -> str:
 def _not_awaited(schedule: Schedule, hazard: Hazard, first: str, second: str) -> Explanation:
     verb = "reads" if hazard.registers & schedule.prints[hazard.second].reads else "overwrites"
     names = register_names(hazard.registers)
-    if hazard.kind is Kind.STILL_IN_FLIGHT:
+    if not hazard.registers & schedule.prints[hazard.first].touches & REGISTERS:
         problem = f"{first} may still be in flight at {second}, which may rely on its being done"
     elif hazard.kind is Kind.MMA_IN_FLIGHT:
         problem = f"{second} {verb} {names} while {first} is in flight"

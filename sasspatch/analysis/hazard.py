@@ -36,7 +36,8 @@ class Hazard(NamedTuple):
     certain: bool
     registers: int = 0  # a bit for each, as in footprint.py
     trail: Trail = None  # the jumps on the way from first to second
-    distance: int = 0  # in cycles
+    # Less is worse. In cycles; for a missing wait, 1 if a guard or another wait may excuse it.
+    distance: int = 0
     needed: int = 0  # the distance at which it is gone; 0 if time does not cure it
     barriers: int = 0  # a wait for any of these, before `second`, cures it
     ports: tuple[str, str] | None = None

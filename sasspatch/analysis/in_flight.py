@@ -1,5 +1,7 @@
 """Variable latencies: registers that are touched before a barrier says that they are ready."""
 
+from collections.abc import Sequence
+
 from sasspatch.analysis.footprint import Footprint, unknown_registers
 from sasspatch.analysis.hazard import Hazard, Kind
 from sasspatch.analysis.routes import Calls, Trail
@@ -11,7 +13,9 @@ from sasspatch.sass.units import Order
 _BITS = 8
 _OWN = (1 << _BITS) - 1
 _FIELD = (1 << _BITS - 1) - 1
-_TOPS = sum(1 << _BITS * (barrier + 1) - 1 for barrier in range(GROUP_BARRIER + 1))
+# A second set of fields also counts the instructions whose order is only inferred.
+_WITH_INFERRED = _BITS * (GROUP_BARRIER + 1)
+_TOPS = sum(1 << top for top in range(_BITS - 1, 2 * _WITH_INFERRED, _BITS))
 
 # Carried with the registers in flight. The first instruction may have run on this path; its guard
 # has been overwritten since.
@@ -28,28 +32,33 @@ def scan_in_flight(
     mine = schedule.prints[first]
     shape = mine.shape
     finished, released = schedule.finished[first], schedule.released[first]
+    if not doubts and not shape.understood:
+        return first, first
     if shape.understood:
         results = mine.writes & REGISTERS if shape.writes_late else 0
         operands = mine.reads & shape.late_files & ~results
         if first in schedule.routes.leaves:
             results = operands = 0
     else:
-        results = EVERYTHING if finished else unknown_registers(schedule.code[first].syntax)
-        operands = EVERYTHING if released != finished else 0
+        results, operands = 0 if finished else unknown_registers(schedule.code[first].syntax), 0
     # A wait may also be there for the sake of memory, with no register to show it.
-    if not doubts and not shape.understood:
-        return first, first
     if shape.order and doubts:
         results |= SYNC if results or finished else 0
         operands |= SYNC if released != finished else 0
     # A generic atomic says early on whether it could be done.
     early = results & PREDICATES if shape.form == "ATOM" else 0
-    low = high = first
-    for registers, is_result, signals in (
+    work = [
         (results & ~early, True, schedule.finished),
         (operands, False, schedule.released),
         (early, True, schedule.released),
-    ):
+    ]
+    # The barrier of a wall, or one that the table does not explain, may guard anything.
+    if doubts and finished and (shape.order is Order.WALL or not shape.writes_late):
+        work.append((EVERYTHING, True, schedule.finished))
+    if doubts and released != finished and (shape.order is Order.WALL or not shape.reads_late):
+        work.append((EVERYTHING, False, schedule.released))
+    low = high = first
+    for registers, is_result, signals in work:
         if registers:
             lowest, highest = _follow(schedule, first, registers, is_result, signals, found, doubts)
             low, high = min(low, lowest), max(high, highest)
@@ -76,10 +85,13 @@ def _follow(
     prints, waits, ends_block = schedule.prints, schedule.waits, schedule.routes.ends_block
     mine = prints[first]
     queue = mine.shape.result_queue if is_result else mine.shape.operand_queue
+    if is_opaque := live == EVERYTHING:
+        queue = None
     kind = Kind.RESULT_NOT_AWAITED if is_result else Kind.OPERAND_NOT_RELEASED
     kind = Kind.MMA_IN_FLIGHT if mine.shape.is_warpgroup_mma else kind
     cover = own = signals[first]
-    counts = _count(schedule, 0, cover)
+    counted = schedule.counted
+    counts = _count(counted, 0, cover) if counted else 0
     guard = 1 << abs(mine.guard) if mine.guard else 0
     live |= _MAY_HAVE_RUN | (_GUARD_CHANGED if mine.writes & guard else 0)
     watched, touches, eventful = live | guard, schedule.touches, schedule.eventful
@@ -126,10 +138,16 @@ def _follow(
         shape = theirs.shape
         if shape.empties_queue and queue == "shared" and not is_result:
             live &= ~_MAY_HAVE_RUN
-        if shape.counted and counts >> _BITS * shape.counted[0] & _FIELD > shape.counted[1]:
-            done = True
-            continue
+        if shape.counted:
+            barrier, allowed = shape.counted
+            if counts >> _BITS * barrier & _FIELD > allowed:
+                done = True
+                continue
+            if counts >> _WITH_INFERRED + _BITS * barrier & _FIELD > allowed:
+                live &= ~_MAY_HAVE_RUN
         in_queue = queue and queue == (shape.result_queue if is_result else shape.operand_queue)
+        if not in_queue and not watched & touches[at]:
+            continue
         is_inferred = doubts and in_queue and shape.understood and shape.form != mine.shape.form
         if clash := live & (theirs.touches if is_result else theirs.writes) & ~SYNC:
             if in_queue and shape.understood:
@@ -137,41 +155,47 @@ def _follow(
                 handed = theirs.writes if shape.is_warpgroup_mma else 0
                 unordered = clash & theirs.reads & ~handed if is_result else 0
                 if is_inferred and clash != unordered:
-                    found.append(
-                        Hazard(kind, first, at, False, clash, trail, barriers=cover & _OWN)
-                    )
+                    found.append(Hazard(kind, first, at, False, clash, trail, 1, 0, cover & _OWN))
                 clash = unordered
             if clash:
                 # NVIDIA's own kernels let one load overwrite the result of another.
                 reloads = shape.form == mine.shape.form and is_result and not clash & theirs.reads
-                certain = not reloads and _both_run(mine, theirs, live)
-                found.append(Hazard(kind, first, at, certain, clash, trail, barriers=cover & _OWN))
+                exposed = _both_run(mine, theirs, live)
+                is_known = not is_opaque and EVERYTHING not in (mine.touches, theirs.touches)
+                certain = exposed and is_known and not reloads
+                found.append(
+                    Hazard(kind, first, at, certain, clash, trail, 1 - exposed, 0, cover & _OWN)
+                )
                 if certain or not live & _MAY_HAVE_RUN or not (own or mine.shape.understood):
                     live &= ~clash  # later uses would only say the same
         if theirs.writes & guard:
             live |= _GUARD_CHANGED
         if live & SYNC and _synchronises(mine, theirs):
-            ahead = sum(counts >> _BITS * n & _FIELD for n in schedule.counted)
+            ahead = sum(counts >> _WITH_INFERRED + _BITS * n & _FIELD for n in counted)
             found.append(
                 Hazard(Kind.STILL_IN_FLIGHT, first, at, False, 0, trail, -ahead, 0, cover & _OWN)
             )
         if is_inferred:
             cover |= signals[at] << _BITS
-            counts = _count(schedule, counts, signals[at])
+            counts = _count(counted, counts, signals[at], (_WITH_INFERRED,))
         elif in_queue:
-            cover |= signals[at]
-            if schedule.counted:
-                counts = _count(schedule, counts, signals[at])
-            if shape.understood:
+            if signals[at]:
+                cover |= signals[at]
+                counts = _count(counted, counts, signals[at])
+            same_threads = theirs.guard == mine.guard and not live & _GUARD_CHANGED
+            if shape.understood and (same_threads or not theirs.guard):
                 # The later instruction holds these at least as long, so its scan takes over.
                 live &= ~(theirs.writes if is_result else theirs.reads & shape.late_files) | SYNC
         done = not live & needed
 
 
-def _count(schedule: Schedule, counts: int, signalled: int) -> int:
-    for barrier, most in schedule.counted.items():
-        if signalled >> barrier & 1 and counts >> _BITS * barrier & _FIELD <= min(most, _FIELD - 1):
-            counts += 1 << _BITS * barrier
+def _count(
+    counted: dict[int, int], counts: int, signalled: int, sets: Sequence[int] = (0, _WITH_INFERRED)
+) -> int:
+    for barrier, most in counted.items():
+        for start in sets if signalled >> barrier & 1 else ():
+            if counts >> start + _BITS * barrier & _FIELD <= min(most, _FIELD - 1):
+                counts += 1 << start + _BITS * barrier
     return counts
 
 
@@ -196,6 +220,5 @@ def _excludes(schedule: Schedule, first: int, branch: int, target: int) -> bool:
 
 
 def _both_run(mine: Footprint, theirs: Footprint, live: int) -> bool:
-    if EVERYTHING in (mine.touches, theirs.touches) or not live & _MAY_HAVE_RUN:
-        return False
-    return not mine.guard or mine.guard != -theirs.guard
+    is_opposite = mine.guard and mine.guard == -theirs.guard and not live & _GUARD_CHANGED
+    return bool(live & _MAY_HAVE_RUN) and not is_opposite

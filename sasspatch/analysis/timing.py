@@ -5,6 +5,7 @@ from functools import cache
 
 from sasspatch.analysis.footprint import Footprint
 from sasspatch.analysis.hazard import Hazard, Kind
+from sasspatch.analysis.reuse import ODD
 from sasspatch.analysis.routes import Calls, Trail
 from sasspatch.analysis.schedule import Schedule
 from sasspatch.analysis.shape import EVERYTHING, GENERAL, REGISTERS, Shape
@@ -12,7 +13,6 @@ from sasspatch.sass.latencies import WINDOW, Latencies
 from sasspatch.sass.units import Order
 
 _READ, _WRITE, _OVERWRITE = Kind.READ_TOO_EARLY, Kind.WRITE_TOO_EARLY, Kind.OVERWRITE_TOO_EARLY
-_ODD = GENERAL // 3 << 1
 # cuDNN gives the upper half of an addend this many cycles less than ptxas does.
 _UPPER_HALF_DELAY = 2
 
@@ -120,7 +120,7 @@ def _too_close(
 
 def _has_upper_addend(reader: Footprint, registers: int) -> bool:
     """Whether these include the upper half of a pair that a wide multiply-add reads."""
-    return reader.shape.form == "IMAD.WIDE" and bool(registers & _ODD & reader.reads << 1)
+    return reader.shape.form == "IMAD.WIDE" and bool(registers & ODD & reader.reads << 1)
 
 
 _limits = cache(Latencies.limits)

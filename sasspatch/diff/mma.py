@@ -1,13 +1,12 @@
 """Two things about warpgroup MMAs that a compiler can silently take away."""
 
+from sasspatch.analysis.advice import INTERLEAVED_SHARE, MIN_GROUP
 from sasspatch.diff.contexts import contexts
 from sasspatch.diff.shapes import Code
 from sasspatch.sass.disassemble import Listing
 from sasspatch.sass.widths import WARPGROUP_MMAS
 
-# As in the built-in interleave rules.
-MIN_GROUP = 8
-INTERLEAVED_SHARE = 0.125
+__all__ = ["INTERLEAVED_SHARE", "MIN_GROUP", "interleaves", "serialised_mmas"]
 
 
 def serialised_mmas(listing: Listing) -> int:

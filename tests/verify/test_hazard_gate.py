@@ -85,6 +85,74 @@ def test_an_edit_may_rely_on_order_only_between_instructions_of_one_form():
         applied(snippet(text.format("SHFL.IDX PT, R5, R3, RZ, 0x1f")), body)
 
 
+def refusal(before, body):
+    with pytest.raises(RefusedError) as error:
+        applied(before, body)
+    return str(error.value)
+
+
+# In each, the wait for barrier 0 is needed.
+NEEDED_WAITS = {
+    "the operand of a barrier": """
+        [B------:R0:W-:-:S06] BAR.RED.OR.DEFER_BLOCKING 0xb, R4, P6
+        [B------:R-:W-:Y:S15] NOP
+        [B0-----:R-:W-:-:S01] MOV R4, RZ""",
+    "a fence": """
+        [B------:R0:W-:-:S06] MEMBAR.SC.CTA
+        [B0-----:R-:W-:-:S01] SHFL.IDX PT, R5, R3, RZ, 0x1f""",
+    "a barrier that the table does not explain": """
+        [B------:R-:W0:Y:S15] HADD2 R4, R2, R2
+        [B0-----:R-:W-:-:S01] FADD R0, R4, R1""",
+    "two unknown instructions may finish in any order": """
+        [B------:R-:W0:-:S02] BMOV.32.CLEAR R4, B6
+        [B------:R-:W1:-:S02] LDGMC.E.ADD.32 R5, [R2.64]
+        [B01----:R-:W-:-:S01] FADD R0, R4, R5""",
+    "a guarded load does not stand in for an earlier one": """
+        [B------:R-:W0:-:S02] LDS R4, [R2]
+        [B------:R-:W1:-:S02] @P0 LDS R4, [R3]
+        [B0-----:R-:W-:-:S01] @!P0 FADD R0, R4, R1""",
+    "a count of other opcodes": """
+        [B------:R-:W0:-:S01] LDS R4, [R2]
+        [B------:R-:W5:-:S02] SHFL.IDX PT, R5, R3, RZ, 0x1f
+        [B------:R-:W5:-:S02] SHFL.IDX PT, R6, R3, RZ, 0x1f
+        [B------:R-:W-:Y:S04] DEPBAR.LE SB5, 0x1
+        [B0-----:R-:W-:-:S01] FADD R0, R4, R1""",
+    "a guard that has changed": """
+        [B------:R-:W0:-:S02] @P0 LDS R4, [R2]
+        [B------:R-:W-:Y:S13] ISETP.NE.AND P0, PT, R1, RZ, PT
+        [B0-----:R-:W-:-:S01] @!P0 MOV R4, RZ""",
+}
+
+
+@pytest.mark.parametrize("name", NEEDED_WAITS)
+def test_a_wait_that_is_needed_stays(name):
+    before = snippet(NEEDED_WAITS[name])
+    (waiter,) = (x for x in before.instructions if 0 in x.control.waits)
+    others = list(waiter.control.waits[1:]) or "none"
+    body = f"match: {{address: {waiter.address}}}\nset: {{wait: {others}}}"
+    assert "adds a hazard" in refusal(before, body)
+
+
+def test_a_barrier_that_the_table_does_not_explain_stays():
+    before = snippet(NEEDED_WAITS["a barrier that the table does not explain"])
+    body = "match: {opcode: HADD2}\nset: {write-barrier: none}"
+    assert "whether this HADD2 has a fixed latency" in refusal(before, body)
+
+
+@pytest.mark.parametrize("between", ["[B------:R-:W-:-:S05] @P0 EXIT", "IADD3 R9, R4, R1, RZ"])
+def test_no_move_uncovers_a_copy_that_was_left_in_the_reuse_cache(between):
+    before = snippet(f"""
+        FFMA R0, R2.reuse, R3, R0
+        {between}
+        [B------:R-:W-:-:S06] MOV R2, RZ
+        [B------:R-:W-:-:S06] FFMA R5, R6, R3, R5
+        [B------:R-:W-:-:S06] FFMA R7, R2, R3, R7
+    """)
+    *start, evicts, reads = range(len(before.instructions))
+    with pytest.raises(RefusedError, match="stale-reuse"):
+        judge(before, reordered(before, *start, reads, evicts))
+
+
 def test_thin_evidence_keeps_the_original_distance():
     before = snippet("""
         [B------:R-:W-:-:S11] FFMA R0, R1, R1, R1
