@@ -1,8 +1,8 @@
 """Surveys the assembler on libraries that its tables were not learnt from.
 
-    python -m benchmarks.assembler words FOLDER [--instructions N] [--arch SM...]
+    python -m benchmarks.assembler words FOLDER [--instructions N] [--arch SM...] [--seed N]
     python -m benchmarks.assembler textures FOLDER [--arch SM...]
-    python -m benchmarks.assembler cubins FOLDER [--cubins N]
+    python -m benchmarks.assembler cubins FOLDER [--cubins N] [--seed N]
 
 It installs LIBRARIES into FOLDER (about 1.5 GB) and takes seeded samples, the libraries in turn.
 
@@ -18,7 +18,7 @@ import random
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice, zip_longest
 from pathlib import Path
 
@@ -68,13 +68,14 @@ SMALL_BYTES = range(5_000, 60_000)
 NOP = "[B------:R-:W-:-:S01] NOP ;\n"
 # Words that differ only here have the same text, and the notation gives these bits directly.
 SCHEDULING = bits.WAIT.mask | bits.READ_BARRIER.mask | bits.WRITE_BARRIER.mask | bits.STALL.mask
+HINTS = bits.Field(bits.REUSE.low, bits.REUSE.width + 1).mask  # nvdisasm prints only some
 
 Libraries = list[list[Image]]
 
 
-def in_turn(libraries: Libraries, number: int) -> list[Image]:
+def in_turn(libraries: Libraries, number: int, seed: int) -> list[Image]:
     """Shuffled, with the libraries taking turns, and no image twice."""
-    draw = random.Random(number)
+    draw = random.Random(f"{seed} {number}")
     lists = [[image for image in images if image.arch.number == number] for images in libraries]
     shuffled = [draw.sample(images, len(images)) for images in lists]
     return list({x.digest: x for row in zip_longest(*shuffled) for x in row if x}.values())
@@ -104,18 +105,16 @@ def outcome(reading: Reading, assembler: Assembler) -> str:
     word, text, address, _ = reading
     control = decode(word)._replace(reuse=0, yield_extra=0)
     request = Request(control, address, text)
-    (got,) = assembler.encode([request])
-    hidden = NOTHING if got == word else hidden_in(word, text, address, assembler.encoder)
-    if hidden is not NOTHING:
-        (got,) = assembler.encode([request._replace(hidden=hidden)])
-    if not isinstance(got, int) or misalignment(text):
+    (bare,) = assembler.encode([request])
+    hidden = NOTHING if bare == word else hidden_in(word, text, address, assembler.encoder)
+    (given,) = assembler.encode([request._replace(hidden=hidden)])
+    if not isinstance(given, int) or misalignment(text):
         return "refused"
-    if got != word:
+    if given != word or (isinstance(bare, int) and (bare ^ word) & ~HINTS):
         return "WRONG"
-    if not hidden.mask or "NAN" in text:
-        return "exact" if hidden is NOTHING else "exact, given a descriptor or NaN"
-    # These come out right only because the listing spells out bits that no text shows.
-    return "given other bits" if hidden.mask % (1 << bits.STALL.low) else "given control bits"
+    if isinstance(bare, int):
+        return "exact" if bare == word else "without a hint"
+    return "exact, given a descriptor or NaN" if not hidden.mask or "NAN" in text else "refused"
 
 
 def survey_words(code: bytes, arch: Arch) -> None:
@@ -139,18 +138,18 @@ def survey_words(code: bytes, arch: Arch) -> None:
     print(f"{arch}: {exact / total:.4%} of {total:,} exact", dict(outcomes), kinds)
 
 
-def small_cubins(libraries: Libraries) -> Iterator[bytes]:
+def small_cubins(libraries: Libraries, seed: int) -> Iterator[bytes]:
     """The architectures in turn."""
-    lists = [[x for x in in_turn(libraries, n) if x.size in SMALL_BYTES] for n in LEARNT]
+    lists = [[x for x in in_turn(libraries, n, seed) if x.size in SMALL_BYTES] for n in LEARNT]
     for image in (image for row in zip_longest(*lists) for image in row if image):
         if (cubin := image.load()).kernels:
             yield cubin.data
 
 
-def survey_cubins(libraries: Libraries, count: int, path: Path) -> None:
+def survey_cubins(cubins: Iterable[bytes], path: Path) -> None:
     counts: Counter[str] = Counter()
     listings: dict[int, list[str]] = {}
-    for number, data in enumerate(islice(small_cubins(libraries), count), 1):
+    for number, data in enumerate(cubins, 1):
         selection = Selection(data, jobs=1)
         arch = selection.binary.images[0].arch
         path.write_text(text := "".join(listing_chunks(disasm(selection))))
@@ -193,6 +192,7 @@ def main() -> None:
     parser.add_argument("--instructions", type=int, default=720_000, help="for each architecture")
     parser.add_argument("--arch", type=int, nargs="+", default=LEARNT)
     parser.add_argument("--cubins", type=int, default=1000)
+    parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
     if arguments.survey == "textures":
         for arch in map(arch_of, arguments.arch):
@@ -207,11 +207,12 @@ def main() -> None:
         libraries.append([image for file in large for image in open_binary(file).images])
     if arguments.survey == "words":
         for number in arguments.arch:
-            code = sample_code(in_turn(libraries, number), arguments.instructions)
+            code = sample_code(in_turn(libraries, number, arguments.seed), arguments.instructions)
             survey_words(code, arch_of(number))
         return
     with tempfile.TemporaryDirectory() as scratch:
-        survey_cubins(libraries, arguments.cubins, Path(scratch, "listing.sass"))
+        cubins = islice(small_cubins(libraries, arguments.seed), arguments.cubins)
+        survey_cubins(cubins, Path(scratch, "listing.sass"))
 
 
 if __name__ == "__main__":

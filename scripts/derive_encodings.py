@@ -18,8 +18,7 @@ from sasspatch.binary.container import Image, open_binary
 from sasspatch.binary.cubin import Cubin
 from sasspatch.errors import InputError
 from sasspatch.sass.encoding.encoder import Encoder
-from sasspatch.sass.encoding.learning import explore, learn, settle
-from sasspatch.sass.encoding.reading import read
+from sasspatch.sass.encoding.learning import examples_in, explore, learn, settle
 from sasspatch.sass.encoding.sampling import WordSampler
 from sasspatch.sass.encoding.tables import LEARNT, Table, pack, table_path
 from sasspatch.toolchain.find import find_nvdisasm
@@ -82,7 +81,7 @@ def sample(cubins: Iterable[Cubin]) -> list[int]:
 
 def derive(number: int, words: list[int]) -> None:
     encoder = Encoder(arch_of(number), Table())
-    examples = read(words, encoder.arch).values()
+    examples = examples_in(words, encoder.arch)
     probes = learn(encoder, examples, ROUNDS)
     seen = len(probes)
     for _ in range(GENERATIONS):

@@ -125,6 +125,10 @@ __global__ void integers(int* out, int parameter) {
     ONE("redux.sync.min.s32 %0, %0, 0xffffffff; redux.sync.xor.b32 %0, %0, 0xffffffff;");
     asm volatile("discard.global.L2 [%0], 128;" ::"l"(out + b));
 #endif
+#if __CUDA_ARCH__ >= 890
+    EACH("{ .reg .b16 t; cvt.rn.satfinite.e4m3x2.f32 t, %0, %1; cvt.rn.f16x2.e5m2x2 %0, t; }");
+    EACH("{ .reg .b16 t; cvt.rn.satfinite.e5m2x2.f16x2 t, %1; cvt.rn.f16x2.e4m3x2 %0, t; }");
+#endif
 #if __CUDA_ARCH__ >= 900
     EACH("{ .reg .b32 t; add.s16x2 t, %0, %1; max.s16x2.relu %0, t, %2; }");
     EACH("{ .reg .b32 t; min.u32 t, %0, %1; min.u32 %0, t, %2; }");
@@ -144,6 +148,23 @@ __global__ void uniform(int* out, int parameter) {
         asm("bfe.u32 %0, %0, %1, %2; bfe.s32 %0, %0, 3, 9;" : "+r"(a) : "r"(b), "r"(c));
         out[threadIdx.x] += a;
     }
+}
+
+__global__ void uniform_low_bits(int* out, int parameter) {
+    int a = blockIdx.x;
+    for (int round = 0; round < parameter; ++round) {
+        asm("bfe.u32 %0, %0, 0, 7;" : "+r"(a));
+        a += parameter;
+        asm("szext.clamp.s32 %0, %0, 7;" : "+r"(a));
+        out[a + threadIdx.x] += 1;
+    }
+}
+
+__global__ void packed_bytes(int* out, const float* in) {
+    asm("{ .reg .s32 t, u; cvt.rni.s32.f32 t, %1; cvt.rni.s32.f32 u, %2;"
+        "cvt.pack.sat.s8.s32.b32 %0, t, u, %0; }"
+        : "+r"(out[threadIdx.x])
+        : "f"(in[threadIdx.x]), "f"(in[threadIdx.x + 32]));
 }
 
 #define MMA(text)                                                                  \
@@ -191,6 +212,8 @@ __global__ void warpgroups(int* out, long long a, long long b) {
     WGMMA(".sp.sync.aligned.m64n8k32.f32.f16.f16 " D4 ", %4, %5, %6, 1, 1, 1, 1, 0, 0;");
     WGMMA(".sp.sync.aligned.m64n8k32.f32.bf16.bf16 " D4 REGISTERS "%5, %6, 0, 1, 1, 1, 1;");
     WGMMA(".sp.sync.aligned.m64n8k64.f32.e4m3.e5m2 " D4 ", %4, %5, %6, 0, 0, 1, 1;");
+    WGMMA(".sp.sync.aligned.m64n8k16.f32.tf32.tf32 " D4 ", %4, %5, %6, 0, 1, 1, 1;");
+    WGMMA(".sp.sync.aligned.m64n8k64.f32.e5m2.e4m3 " D4 ", %4, %5, %6, 0, 1, 1, 1;");
     WGMMA(".sp.sync.aligned.m64n8k64.s32.s8.u8 " D4 ", %4, %5, %6, 0, 1;");
     WGMMA(".sync.aligned.m64n8k32.s32.s8.u8 " D4 REGISTERS "%5, 1;");
     WGMMA(".sync.aligned.m64n8k256.s32.b1.b1.and.popc " D4 ", %4, %5, 1;");

@@ -7,8 +7,10 @@ import pytest
 
 from sasspatch.binary.arch import Arch
 from sasspatch.sass.control import Control
+from sasspatch.sass.disassemble import read_words
 from sasspatch.sass.encoding.assembler import Assembled, Assembler, Request
 from sasspatch.sass.encoding.encoder import encoder_for
+from sasspatch.sass.encoding.probing import SHOW_DESCRIPTOR
 from sasspatch.sass.encoding.statement import parse_statement
 from sasspatch.sass.encoding.tables import LEARNT, Table
 from sasspatch.sass.labels import resolved, symbol_in
@@ -137,6 +139,21 @@ def test_spellings_comments_and_labels(tmp_path):
         [B0-----:R-:W-:Y:S5] @!p0 bra top ;
     """
     assert raw(tmp_path, loose.replace("\n", "\r\n").encode()) == raw(tmp_path, plain)
+
+
+@pytest.mark.parametrize("arch", ["sm_80", "sm_86", "sm_89"])
+def test_an_asynchronous_copy_must_say_which_descriptor_it_has_if_any(arch, tmp_path):
+    lines = [
+        f"{PLAIN} LDGSTS.E{cache}{size} [R3], [R4.64]{guard} ;"
+        for cache in ("", ".LTC128B")
+        for size in ("", ".64", ".128", ".128.CONSTANT")
+        for guard in ("", ", P0")
+    ]
+    _, refused = raw(tmp_path, "\n".join(lines), arch, code=1)
+    assert sum("desc=" in each["cause"] for each in refused) == len(lines)
+    words, _ = raw(tmp_path, "\n".join(f"{line} {{desc=UR6}}" for line in lines), arch)
+    shown = read_words([word | 1 << SHOW_DESCRIPTOR for word in words], Arch.parse(arch))
+    assert all("desc[UR6]" in text for text in shown)
 
 
 def test_a_hidden_descriptor_is_carried_and_never_guessed(tmp_path):

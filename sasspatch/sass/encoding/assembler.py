@@ -13,7 +13,7 @@ from sasspatch.sass.encoding.checking import misalignment, reads_as_asked
 from sasspatch.sass.encoding.encoder import Encoder
 from sasspatch.sass.encoding.explain import UnknownFormError
 from sasspatch.sass.encoding.hidden import NOTHING, Hidden, completed
-from sasspatch.sass.encoding.learning import learn
+from sasspatch.sass.encoding.learning import examples_in, learn
 from sasspatch.sass.encoding.reading import Reading, read
 from sasspatch.sass.encoding.sampling import WordSampler
 from sasspatch.sass.encoding.shortcuts import Memo
@@ -126,7 +126,7 @@ class Assembler:
         for code in self._code():
             words = np.frombuffer(code, dtype=np.uint8).reshape(-1, WORD_BYTES)
             sampler.add(words[np.isin(keys_of(code), keys)].tobytes())
-        return bool(learn(self.encoder, read(sampler.words, self.arch).values(), _LEARNING_ROUNDS))
+        return bool(learn(self.encoder, examples_in(sampler.words, self.arch), _LEARNING_ROUNDS))
 
 
 def _control_bits(wanted: Control) -> int:

@@ -6,16 +6,40 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from sasspatch.binary.arch import Arch
 from sasspatch.sass import control
 from sasspatch.sass import word as bits
 from sasspatch.sass.encoding.encoder import Encoder
 from sasspatch.sass.encoding.forms import Form
-from sasspatch.sass.encoding.probing import BODY, Probe, run_probes
+from sasspatch.sass.encoding.probing import BODY, SHOW_DESCRIPTOR, Probe, run_probes
 from sasspatch.sass.encoding.reading import Reading, read
 from sasspatch.sass.encoding.statement import CONSTANT, FLOAT, INTEGER, EncodingError, is_valid
 
 # The opcode, and the bits above the operands that are not predicates in most instructions.
 _VARIANT = bits.OPCODE.mask | bits.Field(72, 9).mask | bits.Field(90, 15).mask
+
+
+def examples_in(words: Iterable[int], arch: Arch) -> list[Reading]:
+    """Leaves out a global access with no descriptor, if another reads like it and hides one.
+
+    The form is then learnt with the descriptor, so a line that does not name one is refused.
+    """
+    examples = read(words, arch)
+    # A uniform register in the text takes up the field in which a descriptor would hide.
+    accesses = [word for word, x in examples.items() if "[" in x.text and "UR" not in x.text]
+    shown = read((word | 1 << SHOW_DESCRIPTOR for word in accesses), arch)
+    described = {
+        word
+        for word in accesses
+        if (other := shown.get(word | 1 << SHOW_DESCRIPTOR)) and "desc[" in other.text
+    }
+
+    def looks(word: int) -> tuple[str, ...]:
+        head, operands = examples[word].statement
+        return head.opcode, *(operand.style for operand in operands if "[" in operand.style)
+
+    alike = set(map(looks, described))
+    return [x for word, x in examples.items() if word in described or looks(word) not in alike]
 
 
 def learn(encoder: Encoder, examples: Iterable[Reading], rounds: int) -> list[Probe]:
@@ -41,21 +65,14 @@ def settle(encoder: Encoder, examples: Iterable[Reading]) -> None:
     is marked, and a line must then say which it means.
     """
     cases: dict[tuple[object, ...], list[tuple[Reading, int]]] = {}
-    described: set[tuple[object, ...]] = set()
     for example in _best_first(examples):
         with suppress(EncodingError):
             statement = example.statement
             encoded = encoder.encode_statement(statement)
             difference = (encoded.word ^ example.word) & BODY & ~encoded.form.descriptor_mask
             key = (statement.head.opcode, statement.shape, statement.words)
-            described |= {key} if encoded.form.descriptor else set()
             cases.setdefault(key, []).append((example, difference))
-    # A line must name its descriptor anyway, which says that it means the word that has one.
-    seeds = [
-        case[0][0]
-        for key, case in cases.items()
-        if (all if key in described else any)(difference for _, difference in case)
-    ]
+    seeds = [case[0][0] for case in cases.values() if any(difference for _, difference in case)]
     for probe in _probe(encoder, seeds):
         seed = probe.seed.statement
         for form in _forms([probe]):

@@ -19,12 +19,12 @@ from sasspatch.sass.encoding.reading import Reading, read
 from sasspatch.sass.encoding.statement import Statement, is_valid
 
 BODY = (1 << bits.STALL.low) - 1 & ~bits.GUARD.mask
+SHOW_DESCRIPTOR = 101  # the bit that makes nvdisasm print a descriptor register
 
 _OPERAND_BITS = range(16, bits.STALL.low)
 _REUSE_BITS = range(bits.REUSE.low, bits.REUSE.low + bits.REUSE.width)
 # With bit 91, these choose whether a source is a register, an immediate or a constant.
 _SOURCE_KINDS = [kind << 9 | high << bits.OPCODE_HIGH.low for kind in range(8) for high in (0, 1)]
-_SHOW_DESCRIPTOR = 101
 _DESCRIPTOR_PLACES = (32, 64)
 _MAX_GROUP_BITS = 9
 _NEIGHBOURHOOD = 3
@@ -200,7 +200,7 @@ class Probe:
         return base & ~form.descriptor_mask
 
     def _descriptor(self) -> int:
-        shown = self._flips[_SHOW_DESCRIPTOR]
+        shown = self._flips[SHOW_DESCRIPTOR]
         if not shown or "DESC[" in self.seed.statement.shape:
             return 0
         for operand in shown.statement.operands:
