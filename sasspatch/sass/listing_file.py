@@ -109,6 +109,8 @@ def _line_or_error(text: str) -> Line | InputError:
 
 def _without_comments(text: str) -> tuple[str, bool]:
     """Keeps the address after a control field. Also says whether a comment is left open."""
+    if "/" not in text and "#" not in text:
+        return text.strip(), False
     opens = False
     marked = _MARKED.search(text)
 

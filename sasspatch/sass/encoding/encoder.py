@@ -7,6 +7,7 @@ from operator import getitem
 from typing import NamedTuple
 
 from sasspatch.binary.arch import Arch
+from sasspatch.binary.cubin import WORD_BYTES
 from sasspatch.sass.encoding.explain import no_such_form
 from sasspatch.sass.encoding.forms import Form
 from sasspatch.sass.encoding.shortcuts import Memo, Shortcut, operand_bits
@@ -49,26 +50,30 @@ class Encoder:
     def encode(self, text: str, address: int = 0) -> Encoded:
         first, operands = split_text(text)
         key = (first, *map(self._styles.__getitem__, operands))
-        if shortcut := self._shortcuts.get(key):
+        try:
+            shortcut = self._shortcuts[key]
+        except KeyError:
+            shortcut = self._shortcuts[key] = self._shortcut(parse_statement(text, address))
+        if shortcut:
+            word, form, memos, is_relative = shortcut
+            if is_relative:
+                operands[-1] = hex(int(operands[-1], 16) - address - WORD_BYTES)
             try:
-                word, form, memos = shortcut
                 return _new(Encoded, (word ^ sum(map(getitem, memos, operands)), form, 0))
             except EncodingError:
-                pass
-        statement = parse_statement(text, address)
-        encoded = self.encode_statement(statement)
-        if key not in self._shortcuts:
-            self._shortcuts[key] = self._shortcut(statement)
-        return encoded
+                pass  # another form may take it, and if none does the slow way says why
+        return self.encode_statement(parse_statement(text, address))
 
     def _shortcut(self, statement: Statement) -> Shortcut | None:
         """To the form that is tried first."""
-        head = statement.head
+        head, operands = statement
+        if head.is_relative and not (operands and operands[-1].style == INTEGER):
+            return None
         for form, word in self._candidates_for(statement)[:1]:
-            if not head.is_relative and head.guard_file in ("", form.guard_file):
+            if head.guard_file in ("", form.guard_file):
                 places = zip(form.slots, form.reuse, strict=True)
                 memos = tuple(map(self._operand_bits.__getitem__, places))
-                return Shortcut(word | head.guard << GUARD.low, form, memos)
+                return Shortcut(word | head.guard << GUARD.low, form, memos, head.is_relative)
         return None
 
     def encode_statement(self, statement: Statement) -> Encoded:
@@ -103,7 +108,7 @@ class Encoder:
 
     def _find(self, statement: Statement) -> list[tuple[Form, int]]:
         shape, words = statement.shape, statement.words
-        forms = (form for form in self.table.forms(statement.head.opcode) if form.shape == shape)
+        forms = [form for form in self.table.forms(statement.head.opcode) if form.shape == shape]
         return [(form, word) for form in forms if (word := form.choose(words)) is not None]
 
     def _fill(self, form: Form, word: int, head: Head, operands: Sequence[Operand]) -> Encoded:

@@ -33,6 +33,7 @@ class Shortcut(NamedTuple):
     word: int  # with its guard, modifiers and styles
     form: Form
     operands: tuple[Memo[str, int], ...]  # from each one's text to its bits
+    is_relative: bool  # the last operand is an address, and its bits are the distance to that
 
 
 def operand_bits(place: tuple[tuple[Slot, ...], int]) -> Memo[str, int]:

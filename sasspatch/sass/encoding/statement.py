@@ -22,6 +22,7 @@ _VALUE = re.compile(
     r"|(-?0X[0-9A-F]{1,32}|-?[0-9]{1,32}))(?!\w)"
 )
 _FLOAT = re.compile(r"[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:E[-+]?[0-9]+)?|INF|[QS]?NAN)")
+_HEX = re.compile("-?0X[0-9A-F]{1,32}")
 _DECORATION = re.compile(r"[-~!|]|\.\w+")
 _BRACKET = re.compile(r"\[([^\[\]]*)\]([^\[\]]*)$")
 _GUARD = re.compile(r"@(!?)(U?P)([0-6T])")
@@ -103,6 +104,8 @@ def parse_head(text: str) -> Head:
 @lru_cache(maxsize=1 << 17)
 def parse_operand(written: str) -> Operand:
     text = written.strip().upper()
+    if _HEX.fullmatch(text):  # the commonest operand that has not been seen before
+        return Operand(INTEGER, INTEGER, (INTEGER,), (int(text, 16),), False)
     if _FLOAT.fullmatch(text):
         return Operand(FLOAT, FLOAT, (FLOAT,), (_number(text),), False)
     reuse = ".REUSE" in text

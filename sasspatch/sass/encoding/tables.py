@@ -9,6 +9,7 @@ from typing import Any
 
 from sasspatch.binary.arch import Arch
 from sasspatch.sass.encoding.forms import Choice, Form, Run, Slot
+from sasspatch.sass.encoding.shortcuts import Memo
 
 FOLDER = Path(__file__).parent.parent / "data" / "encodings"
 LEARNT = (75, 80, 86, 89, 90, 100, 120)
@@ -22,6 +23,8 @@ class Table:
     def __init__(self, packed: Mapping[str, Any] | None = None) -> None:
         self._packed = packed or {"forms": {}}
         self._forms: dict[str, list[Form]] = {}
+        self._choices = Memo[int, Choice](lambda n: _unpack_choice(self._packed["choices"][n]))
+        self._slots = Memo[int, Slot](lambda n: _unpack_slot(*self._packed["slots"][n]))
 
     @property
     def opcodes(self) -> list[str]:
@@ -49,8 +52,8 @@ class Table:
             int(base, 16),
             guard,
             tuple(always),
-            tuple(_unpack_choice(self._packed["choices"][n]) for n in choices),
-            tuple(tuple(_unpack_slot(*self._packed["slots"][n]) for n in each) for each in slots),
+            tuple([self._choices[n] for n in choices]),
+            tuple([tuple([self._slots[n] for n in each]) for each in slots]),
             tuple(reuse),
             descriptor,
             int(unsettled, 16),
