@@ -56,17 +56,20 @@ def gate_rates(plan, cubins):
 
 def emitted_gain(old, new, rule, plans):
     text = emit_rule(diff(Selection(old), Selection(new)).evidence).text
-    found = apply(Selection(old), [rule_from_text(text, "found")])
+    found = rule_from_text(text, "found")
     cubins = {"old": old.read_bytes(), "new": new.read_bytes()}
-    cubins |= {"emitted": found.data, "hand-written": patched(old, rule)}
+    cubins["emitted"] = apply(Selection(old), [found]).data
+    cubins["shortened"] = apply(Selection(old), [found.with_values({"share": 0.75})]).data
+    cubins["built-in"] = patched(old, rule)
     for title, group in plans.items():
         timings = [record(plan, cubins) for plan in group]
         gains = {}
-        for name in ("emitted", "hand-written", "new"):
+        for name in ("emitted", "shortened", "built-in", "new"):
             ratios = [speed_ratio(t["old"], t[name]) for t in timings]
             gains[name] = geometric_mean(r.ratio for r in ratios) - 1
             print(f"{title}, {name}: {1 + gains[name]:.3f}:", *map(format_interval, ratios))
-        print(f"{title}: the emitted rule wins {gains['emitted'] / gains['hand-written']:.0%}")
+        for name in ("emitted", "shortened"):
+            print(f"{title}: the {name} rule wins {gains[name] / gains['built-in']:.0%}")
 
 
 if __name__ == "__main__":

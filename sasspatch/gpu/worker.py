@@ -3,10 +3,10 @@
 A fault poisons a CUDA context for good, and only killing its process stops a running kernel.
 """
 
-import ctypes
 import importlib
 import os
 import pickle
+import signal
 import subprocess
 import sys
 import tempfile
@@ -18,10 +18,10 @@ from typing import Any, Self
 
 from sasspatch.errors import InputError, MissingError, SasspatchError
 from sasspatch.gpu.results import Numerics, NumericsResult
+from sasspatch.toolchain.parallel import end_with_parent
 
 # For work that is not the kernel under test: importing torch, making inputs, the reference.
 SETUP_SECONDS = 600.0
-_PR_SET_PDEATHSIG, _SIGKILL = 1, 9
 
 _parent: Connection | None = None
 
@@ -130,7 +130,8 @@ class Worker:
 def serve(descriptor: int) -> None:
     global _parent
     _parent = connection = Connection(descriptor)
-    _die_with_parent()
+    # A worker stuck in a kernel would otherwise hold the GPU after the tool is killed.
+    end_with_parent(signal.SIGKILL)
     while True:
         try:
             request = connection.recv_bytes()
@@ -155,8 +156,3 @@ def _reply_to(error: Exception) -> tuple[str, object]:
     if "CUDA error" in summary:
         return "fault", summary
     return "error", InputError(f"the launch could not be set up: {summary}")
-
-
-def _die_with_parent() -> None:
-    """A worker stuck in a kernel would otherwise hold the GPU after the tool is killed."""
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, _SIGKILL)

@@ -22,7 +22,7 @@ from sasspatch.jobs import feedback
 from sasspatch.jobs.apply import apply
 from sasspatch.jobs.diff import DiffResult, diff
 from sasspatch.jobs.selection import Filter, Part, Selection
-from sasspatch.jobs.validate import prepare
+from sasspatch.jobs.validate import best_kernels, prepare
 from sasspatch.jobs.workload import workload_stages
 from sasspatch.schema.rule_loading import Rule, load_rules, rule_from_text
 from sasspatch.schema.search import VERSION, KernelSearch, Point, SearchState, read_search
@@ -186,15 +186,10 @@ def _targets(
     cases = defaultdict(list)
     for spec in specs:
         cases[spec.kernel].append(spec)
-    found: dict[str, tuple[Part, Kernel]] = {}
-    for part in selection.parts(
-        [image for image in selection.images() if gpu.runs(image.arch)], may_be_empty=True
-    ):
-        for kernel in (kernel for kernel in part.kernels if kernel.name in cases):
-            if kernel.name not in found or kernel.arch.rank > found[kernel.name][1].arch.rank:
-                found[kernel.name] = part, kernel
-    for name in cases.keys() - found.keys():
-        raise MissingError(f"{name} has no build that this {gpu.name} (sm_{gpu.sm}) can run")
+    found = best_kernels(selection, cases, gpu)
+    for name in cases:
+        if name not in found or not gpu.runs(found[name][1].arch):
+            raise MissingError(f"{name} has no build that this {gpu.name} (sm_{gpu.sm}) can run")
     return [(*found[name], own) for name, own in cases.items()]
 
 

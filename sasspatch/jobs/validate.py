@@ -14,7 +14,7 @@ from sasspatch.gpu.results import CaseResult, Options
 from sasspatch.gpu.worker import Worker, WorkerStoppedError, stopped_verdict
 from sasspatch.gpu.workload.session import validate_workload
 from sasspatch.gpu.workload.spec import Run, Workload
-from sasspatch.jobs.selection import Selection
+from sasspatch.jobs.selection import Part, Selection
 from sasspatch.jobs.workload import builds
 
 # Stands in for SMS where there is no GPU, so that mistakes in a launch file show there too.
@@ -79,19 +79,19 @@ def prepare(original: Selection, patched: Selection, launch_file: Path) -> list[
         launch_file, list({k.name: k for k in everything}.values()), multiprocessors
     )
     names = {plan.kernel for plan in plans}
-    before, after = _best_kernels(original, names, gpu), _best_kernels(patched, names, gpu)
+    before, after = best_kernels(original, names, gpu), best_kernels(patched, names, gpu)
     for plan in plans:
         if plan.kernel not in before:
             continue  # left out by --kernel or --arch
         if plan.kernel not in after:
             raise InputError(f"{patched.binary.name}: it has no kernel {plan.kernel}")
-        (old_cubin, old), (new_cubin, new) = before[plan.kernel], after[plan.kernel]
+        (old_part, old), (new_part, new) = before[plan.kernel], after[plan.kernel]
         if old.parameter_sizes != new.parameter_sizes:
             raise InputError(
                 f"{patched.binary.name}: {plan.kernel} takes arguments of {new.parameter_sizes} "
                 f"bytes here, and of {old.parameter_sizes} in {original.binary.name}"
             )
-        launches.append(Launch(plan, old_cubin, new_cubin, old.code != new.code))
+        launches.append(Launch(plan, old_part.cubin, new_part.cubin, old.code != new.code))
     if not launches:
         raise InputError(f"{launch_file}: no case launches one of the selected kernels")
     return launches
@@ -102,13 +102,13 @@ def _fitness(kernel: Kernel, gpu: Gpu | None) -> tuple[bool, tuple[int, int]]:
     return gpu is not None and gpu.runs(kernel.arch), kernel.arch.rank
 
 
-def _best_kernels(
+def best_kernels(
     selection: Selection, names: Collection[str], gpu: Gpu | None
-) -> dict[str, tuple[Cubin, Kernel]]:
+) -> dict[str, tuple[Part, Kernel]]:
     """For each name, the build that the driver would choose. It cannot load one not yet linked."""
-    found = [(p.cubin, k) for p in selection.parts() for k in p.kernels if k.name in names]
-    found.sort(key=lambda pair: (pair[0].elf.header.type != ET_REL, _fitness(pair[1], gpu)))
-    return {kernel.name: (cubin, kernel) for cubin, kernel in found}
+    found = [(p, k) for p in selection.parts() for k in p.kernels if k.name in names]
+    found.sort(key=lambda pair: (pair[0].cubin.elf.header.type != ET_REL, _fitness(pair[1], gpu)))
+    return {kernel.name: (part, kernel) for part, kernel in found}
 
 
 def require_gpu_for(launches: Sequence[Launch]) -> Gpu:

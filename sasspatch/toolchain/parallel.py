@@ -90,7 +90,11 @@ def become_worker() -> None:
     # Ctrl-C is the parent's to handle. A handler, unlike SIG_IGN, is not passed on to tools.
     signal.signal(signal.SIGINT, lambda *_: None)
     signal.signal(signal.SIGTERM, stop)
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
+    end_with_parent(signal.SIGTERM)
+
+
+def end_with_parent(by: signal.Signals) -> None:
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, by)
 
 
 def _run(index: int) -> Any:
