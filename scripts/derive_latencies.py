@@ -1,6 +1,6 @@
 """Regenerates sasspatch/sass/data/latencies/ from the distances that ptxas emits.
 
-    python -m scripts.derive_latencies --work /some/folder [--arch 90 ...]
+    python -m scripts.derive_latencies --work /some/folder [--arch 90 ...] [--out FOLDER]
 
 A first pass sees which forms get barriers. A second measures every dependence between ports.
 """
@@ -23,8 +23,11 @@ from sasspatch.sass.instruction import Syntax
 from sasspatch.sass.latencies import FOLDER, Form, Latencies, group
 from sasspatch.sass.units import form
 from sasspatch.sass.widths import WARP_MMAS
+from scripts import latency_kernels
 
 MILLIONS = {75: 0.8, 80: 3, 86: 2.5, 89: 1.5, 90: 3.2, 100: 1.5, 120: 1.5}
+# The libraries lack common forms for these.
+WITH_OWN_KERNELS = (86, 89, 120)
 # Except on Hopper, distances are measured on the short kernels among these, up to a budget, and on
 # others only for an opcode that few have shown.
 BUDGET = 250_000
@@ -156,35 +159,39 @@ def informative(listings: Iterable[Listing]) -> Iterator[Listing]:
             yield listing
 
 
-def derive(sm: int, listings: list[Listing]) -> None:
-    forms = survey_forms(listings)
-    measured = listings if sm == 90 else informative(listings)
-    write_table(sm, forms, *tabulate(survey_distances(measured, sm, forms)))
+def derive(sm: int, listings: list[Listing]) -> str:
+    own = list(latency_kernels.listings(sm)) if sm in WITH_OWN_KERNELS else []
+    forms = survey_forms(listings + own)
+    measured = [*(listings if sm == 90 else informative(listings)), *own]
+    return table_text(sm, forms, *tabulate(survey_distances(measured, sm, forms)))
 
 
-def write_table(sm: int, forms: dict[str, Form], safe: dict, floors: dict) -> None:
+def table_text(sm: int, forms: dict[str, Form], safe: dict, floors: dict) -> str:
     provenance = {
         "script": "scripts/derive_latencies.py",
         "wheels": sorted({stock_code.WHEELS[name] for name in stock_code.FOR_TABLES}),
         "instructions": sum(each.seen for each in forms.values()),
         "form fields": Form._fields,
     }
+    if sm in WITH_OWN_KERNELS:
+        provenance["scripts/latency_kernels.py, by ptxas"] = latency_kernels.COMPILERS
     table = {"version": 1, "provenance": provenance, "forms": forms, "safe": safe, "floors": floors}
     text = json.dumps(table, separators=(",", ":")).replace("},", "},\n").replace("],", "],\n")
-    FOLDER.mkdir(exist_ok=True)
-    (FOLDER / f"sm_{sm}.json").write_text(text + "\n")
+    return text + "\n"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--work", type=Path, required=True, help="for wheels and cubins: 15 GB")
     parser.add_argument("--arch", type=int, nargs="+", choices=MILLIONS, default=list(MILLIONS))
+    parser.add_argument("--out", type=Path, default=FOLDER, help="for the tables")
     options = parser.parse_args()
+    options.out.mkdir(parents=True, exist_ok=True)
     for sm in options.arch:
         size = int(MILLIONS[sm] * 1e6)
         sample = stock_code.sample(options.work, stock_code.FOR_TABLES, sm, size)
         listings = [listing for _, listing in sample]
-        derive(sm, listings)
+        (options.out / f"sm_{sm}.json").write_text(derive(sm, listings))
         print(f"sm_{sm}: {len(listings)} kernels", flush=True)
 
 
