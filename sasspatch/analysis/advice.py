@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from enum import StrEnum
 from typing import NamedTuple
 
+from sasspatch.analysis.banks import bank_reads
 from sasspatch.analysis.explain import register_names
 from sasspatch.analysis.program import Program
-from sasspatch.analysis.reuse import EVEN, useful_reuse
+from sasspatch.analysis.reuse import useful_reuse
 from sasspatch.analysis.schedule import Schedule
 from sasspatch.sass.control import SLOTS, Control
 from sasspatch.sass.effects import effects
@@ -35,20 +36,11 @@ def advise(program: Program, schedule: Schedule) -> list[Tip]:
 
 def _bank_conflicts(schedule: Schedule) -> Iterator[Tip]:
     """Each of the two banks, even and odd, gives two registers in the time of one instruction."""
-    cached = [0] * len(SLOTS)
-    for index, footprint in enumerate(schedule.prints):
-        read = 0
-        for slot in footprint.shape.slots:
-            registers = footprint.slot(slot)
-            read |= 0 if cached[slot] == registers else registers
-            cached[slot] = registers * (schedule.controls[index].reuse >> slot & 1)
-        if footprint.shape.pipe in ("alu", "fma") and read.bit_count() == len(SLOTS):
-            bank = "even" if read & EVEN == read else None if read & EVEN else "odd"
-            if bank:
-                text = f"{register_names(read)} are all in the {bank} bank; reuse or rename one"
-                yield Tip(Topic.BANK_CONFLICT, index, text)
-        if schedule.routes.ends_block[index]:
-            cached = [0] * len(SLOTS)
+    for index, (even, odd) in enumerate(bank_reads(schedule)):
+        if (even | odd).bit_count() == len(SLOTS) and not (even and odd):
+            bank = "even" if even else "odd"
+            text = f"{register_names(even | odd)} are all in the {bank} bank; reuse or rename one"
+            yield Tip(Topic.BANK_CONFLICT, index, text)
 
 
 def _missed_reuse(schedule: Schedule) -> Iterator[Tip]:

@@ -160,11 +160,13 @@ def _follow(
             if clash:
                 # NVIDIA's own kernels let one load overwrite the result of another.
                 reloads = shape.form == mine.shape.form and is_result and not clash & theirs.reads
-                exposed = _both_run(mine, theirs, live)
-                is_known = not is_opaque and EVERYTHING not in (mine.touches, theirs.touches)
-                certain = exposed and is_known and not reloads
+                # A guard that was overwritten has often been given the same value again.
+                opposite = mine.guard and mine.guard == -theirs.guard
+                excused = not live & _MAY_HAVE_RUN or (opposite and not live & _GUARD_CHANGED)
+                unknown = is_opaque or EVERYTHING in (mine.touches, theirs.touches)
+                certain = not (excused or opposite or unknown or reloads)
                 found.append(
-                    Hazard(kind, first, at, certain, clash, trail, 1 - exposed, 0, cover & _OWN)
+                    Hazard(kind, first, at, certain, clash, trail, int(excused), 0, cover & _OWN)
                 )
                 if certain or not live & _MAY_HAVE_RUN or not (own or mine.shape.understood):
                     live &= ~clash  # later uses would only say the same
@@ -217,8 +219,3 @@ def _excludes(schedule: Schedule, first: int, branch: int, target: int) -> bool:
         and is_plain
         and len(schedule.routes.after(branch, ())) > (syntax.opcode == "BRA")
     )
-
-
-def _both_run(mine: Footprint, theirs: Footprint, live: int) -> bool:
-    is_opposite = mine.guard and mine.guard == -theirs.guard and not live & _GUARD_CHANGED
-    return bool(live & _MAY_HAVE_RUN) and not is_opposite

@@ -102,7 +102,8 @@ def _too_close(
     # Under opposite guards no thread runs both.
     can_be_sure = theirs.touches != EVERYTHING and (not mine.guard or mine.guard != -theirs.guard)
     # What comes before a wall is seldom tight, so the distances seen there overstate.
-    if theirs.shape.order is Order.WALL:
+    is_guard = kind is _READ and theirs.guard and common == 1 << abs(theirs.guard)
+    if theirs.shape.order is Order.WALL and not is_guard:
         can_be_sure = can_be_sure and common > GENERAL and theirs.shape.pipe == "branch"
     # Packing to FP8 is quicker than the floor of its form, which comes from the slower conversions.
     can_be_sure = can_be_sure and not mine.shape.form.startswith("F2FP.E")

@@ -59,7 +59,15 @@ class Latencies:
         backward = safe.get(group(first), {}).get(second)
         row = floors.get(group(first), {})
         floor = row.get(group(second), row.get("*", 0))
-        return Limits(floor, max(forward, backward, floor) if forward and backward else None)
+        safe_distance = max(forward, backward, floor) if forward and backward else None
+        if second.endswith("/guard"):
+            # Every instruction takes its guard as it issues, even one that is seldom seen so close.
+            floor = min((n for name, n in row.items() if name.endswith("/guard")), default=floor)
+        # ptxas may space two variants of one pipe further than either needs with its plain forms.
+        if (plain := _plain_group(first)) == _plain_group(second):
+            ready, taken = row.get(plain), floors.get(plain, {}).get(group(second))
+            floor = min(floor, max(ready, taken)) if ready and taken else floor
+        return Limits(floor, safe_distance)
 
     def longest_floor(self, port: str) -> int:
         rows = (floors.get(group(port), {}) for floors in self._floors.values())
@@ -68,6 +76,10 @@ class Latencies:
 
 def _late_share(name: str) -> float:
     return _MMA_LATE_SHARE if name.partition(".")[0] in WARP_MMAS else _LATE_SHARE
+
+
+def _plain_group(port: str) -> str:
+    return f"{pipe(port.partition('/')[0].partition('.')[0])}/R"
 
 
 def group(port: str) -> str:

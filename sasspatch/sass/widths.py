@@ -6,7 +6,9 @@ from sasspatch.sass.instruction import Syntax
 from sasspatch.sass.registers import Mention
 from sasspatch.sass.roles import TEXTURES
 
-_WIDE_TYPES = frozenset({"64", "F64", "S64", "U64", "F32x2"})
+_WIDE_TYPES = frozenset({"64", "F64", "S64", "U64", "F32x2", "F16x4", "BF16x4"})
+_QUAD_TYPES = frozenset({"128", "F32x4", "F16x8", "BF16x8"})
+_ONE_REGISTER_MATRICES = frozenset({"M88", "MT88", "MT168"})
 _TYPE = re.compile(r"B?F[0-9]+|[SU][0-9]+")
 _DOUBLES = frozenset({"DADD", "DFMA", "DMUL", "DSETP"})
 _CONVERSIONS = frozenset({"F2F", "F2I", "I2F", "UF2F", "UF2I", "UI2F"})
@@ -49,13 +51,16 @@ def width(syntax: Syntax, position: int, results: int, mention: Mention) -> int 
         return 1 if "32" in modifiers else 2
     if opcode in ("LEPC", "ULEPC", "BRX", "BRXU", "JMX", "JMXU", "CALL", "RET"):
         return 2
-    if opcode in ("LDSM", "STSM"):
+    is_matrix = opcode in ("LDSM", "STSM", "MOVM")
+    if "256" in modifiers or (is_matrix and not _ONE_REGISTER_MATRICES.intersection(modifiers)):
+        return None
+    if is_matrix:
         return int(modifiers[-1]) if modifiers[-1:] in (("2",), ("4",)) else 1
     if opcode in ("SHF", "USHF") or (opcode == "MATCH" and source < 0):
         return 1
     if opcode == "SYNCS":
         return 2 if "EXCH" in modifiers or (source < 0 and "ARRIVE" in modifiers) else 1
-    if "128" in modifiers or "F32x4" in modifiers:
+    if _QUAD_TYPES.intersection(modifiers):
         return 4
     return 2 if _WIDE_TYPES.intersection(modifiers) else 1
 

@@ -11,7 +11,7 @@ from sasspatch.analysis.baseline import Baseline
 from sasspatch.analysis.checker import Checker
 from sasspatch.analysis.routes import stretches
 from sasspatch.analysis.schedule import Schedule
-from sasspatch.binary.arch import SUPPORTED
+from sasspatch.binary.arch import SUPPORTED, Arch
 from sasspatch.rewrite.draft import Draft
 from sasspatch.sass.latencies import FOLDER, MMA_WINDOW, latencies
 from tests.support import ASSORTED_BUILDS, FADD_12_2, GEMM, GEMM_13, KERNELS, listings, snippet
@@ -40,6 +40,16 @@ CASES = {
         """[B------:R-:W-:Y:S{}] ISETP.NE.AND P0, PT, R0, RZ, PT
            @P0 FADD R4, R2, R3""",
         "13", "12", "read-too-early",
+    ),
+    "the guard of an instruction that is seldom guarded": (
+        """[B------:R-:W-:Y:S{}] ISETP.NE.AND P0, PT, R0, RZ, PT
+           @P0 R2UR UR4, R2""",
+        "13", "10", "read-too-early",
+    ),
+    "the guard of a barrier": (
+        """[B------:R-:W-:Y:S{}] ISETP.NE.AND P0, PT, R0, RZ, PT
+           @P0 BAR.SYNC.DEFER_BLOCKING 0x0""",
+        "13", "10", "read-too-early",
     ),
     "a uniform register": (
         """[B------:R-:W-:-:S{}] UIADD3 UR4, UR5, 0x1, URZ
@@ -127,6 +137,11 @@ CASES = {
            [B{}:R-:W-:-:S01] MOV R5, RZ""",
         "-1----", "------", "operand-not-released",
     ),
+    "the last register of a vector of halves": (
+        """[B------:R1:W-:-:S02] REDG.E.ADD.F16x8.RN.STRONG.GPU desc[UR4][R2.64], R4
+           [B{}:R-:W-:-:S01] MOV R7, RZ""",
+        "-1----", "------", "operand-not-released",
+    ),
     "a barrier that is not yet seen": (
         """[B------:R-:W0:-:S{}] LDS R4, [R2]
            [B0-----:R-:W-:-:S01] FADD R0, R4, R1""",
@@ -166,6 +181,24 @@ def test_finds_the_hazard_and_only_then(name, doubts):
     text, safe, unsafe, kind = CASES[name]
     assert certain(snippet(text.format(safe)), doubts=doubts) == []
     assert {h.kind for h in certain(snippet(text.format(unsafe)), doubts=doubts)} == {kind}
+
+
+def test_two_wide_multiplies_may_be_closer_than_ptxas_puts_them_but_only_as_a_doubt():
+    def hazards(stall):
+        listing = snippet(f"""[B------:R-:W-:-:S0{stall}] IMAD.WIDE R4, R0, R1, R2
+                              IMAD.WIDE R6, R0, R1, R4""")
+        return {h.certain for h in Checker(Schedule(replace(listing, arch=Arch(80))))}
+
+    assert (hazards(6), hazards(5)) == (set(), {False})
+    assert True in hazards(3)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["LDG.E.ENL2.256 R4, R8, desc[UR4][R2.64]", "LDSM.8.MT1616 R4, [R0]", "MOVM.U4TO8.M832 R4, R6"],
+)
+def test_operands_of_unknown_width_are_not_understood(text):
+    assert Schedule(snippet(text)).not_understood()
 
 
 def test_the_path_goes_round_the_loop():
