@@ -33,7 +33,7 @@ class ControlFlow:
     def __init__(self, listing: Listing) -> None:
         self.listing = listing
         code = listing.instructions
-        targets = {i: self._targets(x) for i, x in enumerate(code) if x.opcode in TRANSFERS}
+        targets = {i: self._targets(x) for i, x in enumerate(code) if x.syntax.opcode in TRANSFERS}
         leaders = {0, *(i + 1 for i in targets), *(t for found in targets.values() for t in found)}
         starts = sorted(leader for leader in leaders if leader < len(code))
         self.blocks = [Block(a, b) for a, b in zip(starts, [*starts[1:], len(code)], strict=False)]

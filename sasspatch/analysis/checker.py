@@ -21,9 +21,10 @@ doubts instead of findings; see `Hazard`.
 
 import copy
 from collections.abc import Iterator, Mapping
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
+import numpy.typing as npt
 
 from sasspatch.analysis.hazard import Hazard, Kind
 from sasspatch.analysis.in_flight import scan_in_flight
@@ -54,7 +55,11 @@ class Checker:
             if not code or any(x.opcode not in ("BRA", "NOP") or x.control.stall > 1 for x in code):
                 for index in range(block.start, block.end):
                     spans[index] = self._scan(index)
-        self._spans = np.array(spans, dtype=np.int64).reshape(size, 2)
+        self._first_spans = spans
+
+    @cached_property
+    def _spans(self) -> npt.NDArray[np.int64]:
+        return np.array(self._first_spans, dtype=np.int64).reshape(-1, 2)
 
     def __iter__(self) -> Iterator[Hazard]:
         return (hazard for hazards in self._found.values() for hazard in hazards)

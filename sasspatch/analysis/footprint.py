@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import cache
 
 from sasspatch.analysis.shape import EVERYTHING, SLOW_PIPE, SYNC, Shape, mask_of
 from sasspatch.binary.arch import Arch
@@ -97,6 +97,8 @@ class Footprints:
     def of(self, code: Iterable[Instruction]) -> list[Footprint]:
         if len(self._known) > _CACHE_SIZE:
             self._known.clear()
+            _outline.cache_clear()
+            _numbers.cache_clear()
         found, known, needs_word = [], self._known, self._needs_word
         for x in code:
             if (syntax := x.syntax).opcode in needs_word:
@@ -127,16 +129,16 @@ def unknown_registers(syntax: Syntax) -> int:
     return 0 if effect.known else mask_of(effect.reads)
 
 
-@lru_cache(maxsize=1 << 16)
+@cache
 def _outline(operand: str) -> str:
     return operand if operand.startswith("SR") else _NUMBER.sub("0", operand).lstrip("-~!")
 
 
-@lru_cache(maxsize=1 << 16)
+@cache
 def _numbers(operand: str) -> tuple[int, ...]:
     return tuple(mention.span(1).start for mention in mentions(operand))
 
 
-@lru_cache(maxsize=64)
+@cache
 def _guard(text: str | None) -> int:
     return sum(_numbers(text)) * (-1 if text[0] == "!" else 1) if text else 0

@@ -74,9 +74,7 @@ def scan_timing(
                 found.append(Hazard(_READ, first, at, False, 0, trail, time, window))
             continue
         theirs = prints[at]
-        clashes = []
-        if common := written & theirs.reads:
-            clashes.append((_READ, common))
+        clashes = [(_READ, common)] if (common := written & theirs.reads) else []
         if overwritten := watched & theirs.writes:
             # An instruction that also reads the register has waited long enough to write it.
             if common := written & overwritten & ~theirs.reads:
@@ -86,7 +84,7 @@ def scan_timing(
             written &= ~theirs.kills
             read &= ~theirs.kills
         for kind, common in clashes:
-            if common > GENERAL or time < _longest(table, kind, shape, theirs.shape):
+            if common > GENERAL or time < _longest(table, kind, shape, theirs.shape, doubts):
                 for ports, registers, needed, sure in _too_close(
                     table, kind, mine, theirs, common, time
                 ):
@@ -128,11 +126,13 @@ _limits = cache(Latencies.limits)
 
 
 @cache
-def _longest(table: Latencies, kind: Kind, first: Shape, second: Shape) -> int:
-    """From this distance on, no dependence of two shapes through general registers is in doubt."""
+def _longest(table: Latencies, kind: Kind, first: Shape, second: Shape, doubts: bool) -> int:
+    """From this distance on, a dependence of two shapes through general registers is no matter."""
     ours = first.sources if kind is _OVERWRITE else first.results
     theirs = second.sources if kind is _READ else second.results
     pairs = [(a, b) for a in ours for b in theirs if "/R" in a and "/R" in b]
+    if not doubts:
+        return max((_limits(table, kind, *pair).floor for pair in pairs), default=0)
     if not second.understood or second.pipe == "branch":  # it may leave for unknown code
         return first.window
     return max((_limits(table, kind, *pair).safe or first.window for pair in pairs), default=0)
