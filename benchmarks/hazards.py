@@ -1,8 +1,8 @@
 """Surveys the hazard checker on libraries that its tables were not derived from.
 
-    python -m benchmarks.hazards --work /some/folder [--arch 90 ...] [--scale 0.1]
+    python -m benchmarks.hazards --work /some/folder [--arch 90 ...] [--scale 0.1] [--only held-out]
 
-Prints false alarms, the share understood and the speed for each architecture, and then how many
+Prints alarms, the share understood and the speed for each architecture, and then how many
 planted hazards were caught. Speeds are by process CPU time.
 """
 
@@ -29,6 +29,7 @@ from sasspatch.sass.notation import format_instruction
 from sasspatch.verify.judge import judge
 
 MILLIONS = {90: 7, 80: 5, 86: 4.5, 89: 3.5, 75: 0.3, 100: 0.3, 120: 0.3}
+SAMPLES = {"held-out": stock_code.HELD_OUT, "studied": stock_code.STUDIED}
 PLANTED_IN = (80, 86, 89, 90, 120)
 GEMM = Path(__file__).parent.parent / "samples" / "cubins" / "fp8_gemm-13.0.cubin"
 _RECHECKS = 200
@@ -99,7 +100,9 @@ def survey(sm: int, sample: Iterable[tuple[str, Listing]], planting: Planting | 
         elif planting and sm in PLANTED_IN:
             planting.offer(listing)
         gc.freeze()  # or the collector's walks over the whole sample would be timed
-    total = libraries.total()
+    if not (total := libraries.total()):
+        print(f"sm_{sm}: no code")
+        return
     speeds = {f"under {10**n:,}": round(sizes[n] / seconds[n]) for n in sorted(sizes)}
     print(
         f"sm_{sm}: {total:,} instructions in {kernels:,} kernels, {alarms} alarms, "
@@ -134,11 +137,15 @@ def main() -> None:
     parser.add_argument("--work", type=Path, required=True, help="for wheels and cubins: 15 GB")
     parser.add_argument("--arch", type=int, nargs="+", choices=MILLIONS, default=list(MILLIONS))
     parser.add_argument("--scale", type=float, default=1, help="of the usual sample")
+    parser.add_argument("--only", choices=SAMPLES, help="one set of libraries")
     options = parser.parse_args()
     planting = Planting()
-    for sm in options.arch:
-        size = int(MILLIONS[sm] * 1e6 * options.scale)
-        survey(sm, stock_code.sample(options.work, stock_code.HELD_OUT, sm, size), planting)
+    for name in [options.only] if options.only else SAMPLES:
+        print(f"{name} libraries")
+        for sm in options.arch:
+            size = int(MILLIONS[sm] * 1e6 * options.scale)
+            sample = stock_code.sample(options.work, SAMPLES[name], sm, size)
+            survey(sm, sample, planting if name == "studied" else None)
     planting.show()
     time_rechecks()
 

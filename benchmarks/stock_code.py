@@ -17,6 +17,7 @@ from sasspatch.sass.opcodes import instruction_mix
 from sasspatch.sass.word import CONTROL, split_words
 from sasspatch.toolchain.find import find_nvdisasm
 
+_NPP = [f"libnpp{x}" for x in ("ial", "icc", "idei", "if", "ig", "im", "ist", "itc", "s")]
 WHEELS = {
     "libcublas": "nvidia-cublas==13.1.1.3",
     "libcublasLt": "nvidia-cublas==13.1.1.3",
@@ -30,10 +31,16 @@ WHEELS = {
     "libcusparse": "nvidia-cusparse==12.6.3.3",
     "libcusparseLt": "nvidia-cusparselt-cu13==0.8.1",
     "libnccl": "nvidia-nccl-cu13==2.30.7",
+    "libcudss": "nvidia-cudss-cu13==1.0.0.35",
+    "libcutensor": "cutensor-cu13==2.9.0",
+    "libnvjpeg": "nvidia-nvjpeg==13.0.1.86",
+    **dict.fromkeys(_NPP, "nvidia-npp==13.0.1.2"),
 }
-# The latency tables come from the first list, and are judged on the second.
+# The latency tables come from the first list. The checker's rules were worked out on the second.
 FOR_TABLES = ("libcublas", "libcublasLt", "libcurand", "libtorch_cuda")
-HELD_OUT = tuple(name for name in WHEELS if name not in FOR_TABLES)
+_CUDNN = tuple(name for name in WHEELS if name.startswith("libcudnn"))
+STUDIED = (*_CUDNN, "libcusolver", "libcusparse", "libcusparseLt", "libnccl")
+HELD_OUT = ("libcudss", "libcutensor", "libnvjpeg", *_NPP)
 _PER_CUBIN = 20_000
 _PER_RUN = 400_000
 _MEANING = ~CONTROL.mask
