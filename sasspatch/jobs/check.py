@@ -94,7 +94,11 @@ def _examine(
         if problems:
             found.outcomes += [Outcome(label, subject, "rule", Status.FAILED, p) for p in problems]
             return found
-        matches = {step.step: step.matches for rule in result.rules for step in rule.steps}
+        # A rule for exact code fits it or fails, so the matches of its many steps say nothing.
+        exact = [rule.id for rule in target.rules if rule.spec.requires]
+        found.outcomes += [Outcome(label, x, "rule", Status.PASSED, "fits its code") for x in exact]
+        counted = (rule for rule in result.rules if rule.id not in exact)
+        matches = {step.step: step.matches for rule in counted for step in rule.steps}
         found.facts = found.facts.model_copy(update={"matches": matches})
         patched = Selection(result.patched, target.only, jobs)
     if target.run:

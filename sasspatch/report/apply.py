@@ -14,6 +14,7 @@ from sasspatch.rewrite.engine import GroupOutcome
 
 _KERNELS_SHOWN = 30
 _GROUPS_SHOWN = 16
+_STEPS_SHOWN = 8  # a tuned rule has a step for every move
 _MIN_PICTURE = 16
 
 
@@ -57,8 +58,12 @@ def _show_patch(result: ApplyResult) -> None:
     if kernels:
         say()
     for rule in result.rules:
+        is_long = len(rule.steps) > _STEPS_SHOWN
+        if is_long:
+            say((rule.id, "bold"), f": {len(rule.steps)} steps; --json lists all")
         for step in rule.steps:
-            _show_total(rule, step)
+            if not is_long or step.skipped or step.dropped_by:
+                _show_total(rule, step)
     if result.edits:
         changed = sum(bool(kernel.edits) for kernel in kernels)
         say(
@@ -82,12 +87,17 @@ def _counts(kinds: Mapping[str, int]) -> str:
 
 def _show_kernel(kernel: KernelPatch) -> None:
     say((demangle(kernel.name), "bold"), (f"  {kernel.arch} {kernel.image}".rstrip(), "dim"))
-    for step in (step for step in kernel.steps if step.matches):
+    steps = [step for step in kernel.steps if step.matches]
+    if len(steps) > _STEPS_SHOWN:
+        say(f"  {len(steps)} steps match")
+        return
+    for step in steps:
         say(f"  {step.step}: {plural(step.matches, 'match')}, {plural(step.edits, 'edit')}")
-        for group in step.groups[:_GROUPS_SHOWN]:
+        groups = [g for g in step.groups if g.done or g.yields_before != g.yields_after]
+        for group in groups[:_GROUPS_SHOWN]:
             _show_group(group)
-        if len(step.groups) > _GROUPS_SHOWN:
-            say(f"    ... and {plural(len(step.groups) - _GROUPS_SHOWN, 'more group')}")
+        if len(groups) > _GROUPS_SHOWN:
+            say(f"    ... and {plural(len(groups) - _GROUPS_SHOWN, 'more group')}")
 
 
 def _show_group(group: GroupOutcome) -> None:
@@ -98,7 +108,7 @@ def _show_group(group: GroupOutcome) -> None:
         return pattern if len(pattern) <= room else pattern[: room - 3] + "..."
 
     if group.yields_before == group.yields_after:
-        say(label, "done    " if group.done else "same    ", (picture(group.yields_before), "dim"))
+        say(label, "done    ", (picture(group.yields_before), "dim"))
     else:
         say(label, "before  ", picture(group.yields_before))
         say(" " * len(label), "after   ", (picture(group.yields_after), "green"))

@@ -88,7 +88,7 @@ def tune_html(result: TuneResult, difference: DiffResult | None) -> str:
 def _plot(kernel: TunedKernel) -> Iterator[str]:
     dots = [(point.seconds, ratio) for point in kernel.trace for ratio in point.tried]
     top = max(1.01, *(point.best + 0.01 for point in kernel.trace))
-    bottom = min(0.98, 2 - top)
+    bottom = 1 - max(0.02, (top - 1) / 3)
 
     def x(seconds: float) -> float:
         return round(

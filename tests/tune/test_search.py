@@ -15,13 +15,11 @@ from sasspatch.errors import InputError
 from sasspatch.gpu.device import Gpu
 from sasspatch.gpu.race_jobs import HeatResult
 from sasspatch.gpu.worker import WorkerStoppedError
-from sasspatch.jobs.apply import apply
 from sasspatch.jobs.selection import Filter, Selection
 from sasspatch.jobs.tune import Settings, launch_stages, tune_with, tuned_diff
 from sasspatch.report.tune import tune_html
 from sasspatch.sass.control import decode
 from sasspatch.sass.word import OPCODE, split_words
-from sasspatch.schema.rule_loading import rule_from_text
 from sasspatch.schema.search import read_search
 from sasspatch.tune.levers import Proposer
 from sasspatch.tune.rule_text import rule_text
@@ -137,7 +135,7 @@ def test_a_search_resumes_from_its_best(tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(2))
-def test_any_walk_over_all_levers_replays(seed):
+def test_any_walk_over_all_levers_replays(seed, tmp_path):
     listing, draw = listings(GEMM_13)[KERNEL], random.Random(seed)
     builder, sites = Builder(load(GEMM_13), Baseline(listing)), find_sites(listing)
     best = builder.build(())
@@ -146,8 +144,16 @@ def test_any_walk_over_all_levers_replays(seed):
             best = builder.build(best.changes, list(filter(None, [lever()]))) or best
     assert len({change.lever for change in best.changes}) >= 6
     (kernel,) = (k for k in load(GEMM_13).kernels if k.name == KERNEL)
-    rule = rule_from_text(rule_text({kernel.code_hash: builder.candidate(best.changes)}), "walk")
-    assert apply(Selection(GEMM_13, Filter((KERNEL,))), [rule]).data == best.cubin
+    text = rule_text({kernel.code_hash: builder.candidate(best.changes)})
+    rule, out = write(tmp_path / "walk.yaml", text), tmp_path / "out.cubin"
+    assert len(run("apply", GEMM_13, "-r", rule, "-o", out).stdout.splitlines()) < 15
+    assert out.read_bytes() == best.cubin
+
+    baseline = tmp_path / "baseline.yaml"
+    check = ["check", "-r", rule, "--baseline", baseline, "--update"]
+    assert "fits its code" in run(*check, GEMM_13).stdout
+    assert "tuned" not in baseline.read_text()
+    assert "requires the code" in run(*check, GEMM, code=1).stdout
 
 
 def test_bad_usage(tmp_path):
