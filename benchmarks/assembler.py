@@ -181,7 +181,7 @@ def lines_per_second(listings: dict[int, list[str]]) -> int:
         parse_operand.cache_clear()
         assembler = Assembler(arch_of(number))
         for kernel in parse_listing(lines, "listing"):
-            count += len(assembler.encode(x for x in requests_of(kernel) if isinstance(x, Request)))
+            count += len(assembler.encode(x for x in requests_of(kernel) if isinstance(x, tuple)))
     return round(count / (time.process_time() - start))
 
 

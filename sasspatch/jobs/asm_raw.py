@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
+from typing import cast
 
 from sasspatch.binary.arch import Arch
 from sasspatch.binary.cubin import WORD_BYTES
 from sasspatch.errors import InputError
-from sasspatch.sass.encoding.assembler import Assembler, Request
+from sasspatch.sass.encoding.assembler import Asked, Assembler, Request
 from sasspatch.sass.labels import label_in, last_word, resolved, with_label_quoted
 from sasspatch.sass.listing_file import KernelText, read_listing
 from sasspatch.sass.notation import Line
@@ -37,9 +38,9 @@ def assemble_raw(path: Path, arch: Arch, *, keep_going: bool = False) -> RawResu
     code = bytearray()
     refused = []
     for batch in _batches(path):
-        results = iter(assembler.assemble([each for _, each in batch if isinstance(each, Request)]))
+        results = iter(assembler.assemble([each for _, each in batch if isinstance(each, tuple)]))
         for number, each in batch:
-            result = next(results) if isinstance(each, Request) else each
+            result = next(results) if isinstance(each, tuple) else each
             if not isinstance(result, InputError):
                 code += result.word.to_bytes(WORD_BYTES, "little")
             elif keep_going:
@@ -54,8 +55,8 @@ def assemble_raw(path: Path, arch: Arch, *, keep_going: bool = False) -> RawResu
     )
 
 
-def _batches(path: Path) -> Iterator[list[tuple[int, Request | InputError]]]:
-    batch: list[tuple[int, Request | InputError]] = []
+def _batches(path: Path) -> Iterator[list[tuple[int, Asked | InputError]]]:
+    batch: list[tuple[int, Asked | InputError]] = []
     for kernel in read_listing(path):
         batch += zip(kernel.numbers, requests_of(kernel), strict=True)
         if len(batch) >= _BATCH:
@@ -64,13 +65,13 @@ def _batches(path: Path) -> Iterator[list[tuple[int, Request | InputError]]]:
     yield batch
 
 
-def requests_of(kernel: KernelText) -> list[Request | InputError]:
+def requests_of(kernel: KernelText) -> list[Asked | InputError]:
     """One for each line. Labels are local to a kernel, which may also begin at any /*0000*/."""
     lines = kernel.lines
     starts = [0]
     if not kernel.name:
         starts += [n for n, x in enumerate(lines) if n and isinstance(x, Line) and x.mark == 0]
-    requests: list[Request | InputError] = []
+    requests: list[Asked | InputError] = []
     for start, end in pairwise([*starts, len(lines)]):
         labels = {n: (i - start) * WORD_BYTES for n, i in kernel.label_indices(start, end).items()}
         for index, line in enumerate(lines[start:end]):
@@ -79,11 +80,11 @@ def requests_of(kernel: KernelText) -> list[Request | InputError]:
             elif line.mark is None or "(" in line.text or last_word(line.text) in labels:
                 requests.append(_request(line, index * WORD_BYTES, labels))
             else:
-                requests.append(tuple.__new__(Request, line))  # most lines, so this is kept quick
+                requests.append(cast("Asked", line))
     return requests
 
 
-def _request(line: Line, address: int, labels: dict[str, int]) -> Request | InputError:
+def _request(line: Line, address: int, labels: dict[str, int]) -> Asked | InputError:
     assert line.control
     try:
         text = with_label_quoted(line.text, labels)

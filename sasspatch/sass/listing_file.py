@@ -76,7 +76,7 @@ def parse_listing(lines: Iterable[str], file: str) -> Iterator[KernelText]:
     open_comment = 0  # the line on which it began
     for number, text in enumerate(lines, 1):
         line: Line | InputError | None = None if open_comment else parse_usual_line(text)
-        if not line:
+        if line is None:
             if len(text) > MAX_LINE or "\0" in text:
                 raise kernel.error(number, "not a listing; make one with `sasspatch disasm`")
             if open_comment:

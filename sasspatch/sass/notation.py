@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import NamedTuple
 
 from sasspatch.binary.arch import Arch
@@ -12,6 +11,7 @@ from sasspatch.sass.control import SLOTS, Control, encode
 from sasspatch.sass.disassemble import Listing
 from sasspatch.sass.encoding.encoder import encoder_for
 from sasspatch.sass.encoding.hidden import NOTHING, Hidden, hidden_in, parse_hidden
+from sasspatch.sass.encoding.shortcuts import Memo
 from sasspatch.sass.instruction import Instruction, parse_syntax, split_operands, tidy
 from sasspatch.sass.labels import resolved, with_zero_for_symbol
 from sasspatch.sass.roles import reuse_slots
@@ -26,6 +26,8 @@ _USUAL = re.compile(
     r"([@A-Z][ !$(-.0-9@-`a-~]*) ;(?: \{(desc=UR(?:[1-5]?[02468]))\})?\n?"
 )
 _SHOWN = 80
+
+_controls = Memo(Control.parse)
 
 
 class Line(NamedTuple):
@@ -66,7 +68,7 @@ def parse_usual_line(written: str) -> Line | None:
         return None
     control, mark, text, descriptor = found.groups()
     hidden = parse_hidden(descriptor) if descriptor else NOTHING
-    return tuple.__new__(Line, (_parse_control(control), int(mark, 16), text, hidden))
+    return tuple.__new__(Line, (_controls[control], int(mark, 16), text, hidden))
 
 
 def parse_line(written: str, *, needs_control: bool = True) -> Line:
@@ -77,14 +79,11 @@ def parse_line(written: str, *, needs_control: bool = True) -> Line:
         raise InputError(f"'{shown.strip()}' is not like `[B------:R-:W-:-:S01] FADD R0, R1, R2 ;`")
     control, mark, text, hidden = found.groups()
     return Line(
-        _parse_control(control) if control else None,
+        _controls[control] if control else None,
         int(mark, 16) if mark else None,
         text.rstrip(),
         parse_hidden(hidden) if hidden else NOTHING,
     )
-
-
-_parse_control = lru_cache(maxsize=1 << 14)(Control.parse)
 
 
 def parse_snippet(text: str, name: str, arch: Arch) -> Listing:

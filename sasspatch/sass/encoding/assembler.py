@@ -37,6 +37,10 @@ class Request(NamedTuple):
     hidden: Hidden = NOTHING
 
 
+# What a request holds. A listing's usual line has the same, and is passed on without a copy.
+Asked = tuple[Control, int, str, Hidden]
+
+
 class Assembled(NamedTuple):
     word: int
     text: str  # as nvdisasm prints it, though a branch's target is not to be relied on
@@ -46,17 +50,17 @@ class Assembler:
     def __init__(self, arch: Arch, code: Code | None = None, table: Table | None = None) -> None:
         self.arch, self._code = arch, code
         self.encoder = Encoder(arch, table or shipped_table(arch))
-        self._readings: dict[
-            int, Reading
-        ] = {}  # of the last batch: a rule makes the same words often
+        self._readings: dict[int, Reading] = {}  # of the last batch, since rules repeat words
         self._words: dict[str, int] = {}  # for text that means the same anywhere
         self._control_bits = Memo(_control_bits)
         self._studied: set[str] = set()
 
-    def assemble(self, requests: Sequence[Request]) -> list[Assembled | EncodingError]:
+    def assemble(self, requests: Sequence[Asked]) -> list[Assembled | EncodingError]:
         words = self.encode(requests)
         unknown = [
-            r for r, w in zip(requests, words, strict=True) if isinstance(w, UnknownFormError)
+            text
+            for (_, _, text, _), word in zip(requests, words, strict=True)
+            if isinstance(word, UnknownFormError)
         ]
         if unknown and self._study(unknown):
             words = self.encode(requests)
@@ -65,11 +69,11 @@ class Assembler:
         readings |= read((word for word in distinct if word not in readings), self.arch)
         self._readings = readings or self._readings
         return [
-            self._checked(request, word, readings.get(word)) if isinstance(word, int) else word
-            for request, word in zip(requests, words, strict=True)
+            self._checked(text, at, word, readings.get(word)) if isinstance(word, int) else word
+            for (_, at, text, _), word in zip(requests, words, strict=True)
         ]
 
-    def encode(self, requests: Iterable[Request]) -> list[int | EncodingError]:
+    def encode(self, requests: Iterable[Asked]) -> list[int | EncodingError]:
         """By the tables alone, with no check."""
         words: list[int | EncodingError] = []
         known, control_bits = self._words.get, self._control_bits
@@ -98,15 +102,15 @@ class Assembler:
         return word
 
     def _checked(
-        self, request: Request, word: int, reading: Reading | None
+        self, text: str, address: int, word: int, reading: Reading | None
     ) -> Assembled | EncodingError:
         if reading is None:
             return EncodingError(
                 f"nvdisasm refuses the word: on {self.arch}, this instruction does not take that "
                 "control field, or those modifiers and operands together"
             )
-        if reading.text != request.text or reading.statement.head.is_relative:
-            asked = parse_statement(request.text, request.address)
+        if reading.text != text or reading.statement.head.is_relative:
+            asked = parse_statement(text, address)
             form = self.encoder.encode_statement(asked).form
             if not is_valid(reading.text) or not reads_as_asked(asked, reading.statement, form):
                 return EncodingError(f"its word would read as `{reading.text}`, and not as written")
@@ -114,10 +118,9 @@ class Assembler:
             return EncodingError(reason)
         return Assembled(word, reading.text)
 
-    def _study(self, requests: Sequence[Request]) -> bool:
+    def _study(self, texts: Sequence[str]) -> bool:
         """Learns the forms of these lines, where the binary has them. True if it had any."""
-        statements = [parse_statement(request.text) for request in requests]
-        opcodes = {statement.head.opcode for statement in statements} - self._studied
+        opcodes = {parse_statement(text).head.opcode for text in texts} - self._studied
         self._studied |= opcodes
         keys = keys_named(opcodes, self.arch)
         if not keys or not self._code:

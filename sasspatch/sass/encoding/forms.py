@@ -115,8 +115,12 @@ class Form:
         return tuple(frozenset(w for words in choice for w in words) for choice in self.choices)
 
     @cached_property
+    def _chosen(self) -> frozenset[str]:
+        return frozenset().union(*self.vocabularies)
+
+    @cached_property
     def vocabulary(self) -> frozenset[str]:
-        return frozenset(self.always).union(*self.vocabularies)
+        return self._chosen.union(self.always)
 
     @cached_property
     def is_relative(self) -> bool:
@@ -132,11 +136,11 @@ class Form:
 
     def choose(self, words: Sequence[str]) -> int | None:
         """The base with these modifiers and styles, or None if the form does not have them."""
-        bits, rest = self.base, list(words)
+        bits = self.base
         for choice, vocabulary in zip(self.choices, self.vocabularies, strict=True):
-            chosen = choice.get(tuple(word for word in words if word in vocabulary))
+            chosen = choice.get(tuple(filter(vocabulary.__contains__, words)))
             if chosen is None:
                 return None
             bits ^= chosen
-            rest = [word for word in rest if word not in vocabulary]
-        return bits if tuple(rest) == self.always else None
+        rest = tuple(word for word in words if word not in self._chosen)
+        return bits if rest == self.always else None

@@ -68,10 +68,13 @@ class Statement(NamedTuple):
 
 def split_text(text: str) -> tuple[str, list[str]]:
     """The guard with the mnemonic, and the operands. `text` has single spaces."""
-    end = text.find(" ", text.find(" ") + 1 if text[:1] == "@" else 0)
-    if end < 0:
-        return text, []
-    return text[:end], _COMMA.split(text[end:]) if "{" in text else text[end:].split(",")
+    first, _, rest = text.partition(" ")
+    if "@" in first:
+        mnemonic, _, rest = rest.partition(" ")
+        first = f"{first} {mnemonic}"
+    if not rest:
+        return first, []
+    return first, _COMMA.split(rest) if "{" in rest else rest.split(",")
 
 
 def parse_statement(text: str, address: int = 0) -> Statement:
