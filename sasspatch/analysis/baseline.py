@@ -5,6 +5,7 @@ from functools import cached_property
 
 from sasspatch.analysis.checker import Checker
 from sasspatch.analysis.hazard import Hazard, Kind
+from sasspatch.analysis.races import is_race, timed
 from sasspatch.analysis.schedule import Schedule
 from sasspatch.analysis.shape import Shape
 from sasspatch.sass.control import Control
@@ -39,6 +40,12 @@ class Baseline:
             distances[key] = min(hazard.distance, distances.get(key, hazard.distance))
         return distances
 
+    @cached_property
+    def _race_times(self) -> dict[Identity, int]:
+        schedule = self.checker.schedule
+        races = {identity(schedule, h): h for h in self.checker if is_race(schedule, h)}
+        return {key: timed(schedule, race).distance for key, race in races.items()}
+
     def check(self, edited: Listing) -> Checker:
         """Where the control flow is as it was, this looks only at what the edits can affect."""
         old, new = self.listing.instructions, edited.instructions
@@ -54,7 +61,7 @@ class Baseline:
 
     def added(self, checker: Checker) -> list[Hazard]:
         """The hazards and doubts that are new or worse. `needed` is what would restore each."""
-        found = list(self._changed_walls(checker.schedule))
+        found = [*self._changed_walls(checker.schedule), *self._quicker_races(checker)]
         for hazard in checker.since(self.checker):
             before = self._inherited.get(identity(checker.schedule, hazard))
             if before is None:
@@ -62,6 +69,14 @@ class Baseline:
             elif hazard.distance < before:
                 found.append(hazard._replace(needed=before if hazard.needed else 0))
         return sorted(found, key=lambda hazard: (hazard.second, -hazard.first))
+
+    def _quicker_races(self, checker: Checker) -> Iterator[Hazard]:
+        schedule = checker.schedule
+        for hazard in checker if self._race_times else ():
+            if is_race(schedule, hazard):
+                before = self._race_times.get(identity(schedule, hazard))
+                if before and (race := timed(schedule, hazard)).distance < before:
+                    yield race._replace(needed=before)
 
     def _changed_walls(self, schedule: Schedule) -> Iterator[Hazard]:
         """Waits and drains may be there for reasons that no register shows."""

@@ -7,7 +7,7 @@ If it finds nothing then, within one warp and as far as the latency tables are r
 
 - no result of fixed latency is read or overwritten sooner than ptxas would allow;
 - no register of an instruction of variable latency is touched before a wait that covers it, by
-  its own barrier, a later one in its queue, or a DEPBAR's count;
+  its own barrier, a later one in its queue, or a DEPBAR's count (but see `is_outwaited`);
 - no barrier is awaited before it can be seen, and no register of a warpgroup MMA is touched while
   that is in flight;
 - no reuse flag can deliver a stale value, and every control field has an encoding.
@@ -28,6 +28,7 @@ import numpy.typing as npt
 
 from sasspatch.analysis.hazard import Hazard, Kind
 from sasspatch.analysis.in_flight import scan_in_flight
+from sasspatch.analysis.races import is_outwaited
 from sasspatch.analysis.reuse import scan_reuse
 from sasspatch.analysis.schedule import Schedule
 from sasspatch.analysis.shape import GROUP_BARRIER, Shape
@@ -73,7 +74,8 @@ class Checker:
     @property
     def certain(self) -> list[Hazard]:
         """One for each kind and pair of instructions, by the shortest path."""
-        hazards = sorted((h for h in self if h.certain), key=lambda h: -h.distance)
+        found = (h for h in self if h.certain and not is_outwaited(self.schedule, h))
+        hazards = sorted(found, key=lambda h: -h.distance)
         return sorted({h[:3]: h for h in hazards}.values(), key=lambda h: (h.second, h.first))
 
     def changed(self, changes: Mapping[int, Instruction]) -> "Checker":

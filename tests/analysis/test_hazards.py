@@ -118,6 +118,12 @@ CASES = {
            [B0-----:R-:W-:-:S01] FADD R0, R4, R5""",
         "LDS R5, [R3]", "MUFU.RCP R5, R3", "result-not-awaited",
     ),
+    "operands that are read in order": (
+        """REDUX.SUM UR4, R3
+           [B------:R1:W0:-:S02] {}
+           [B-1----:R-:W-:-:S01] MOV R3, RZ""",
+        "REDUX.SUM UR5, R2", "POPC R5, R2", "operand-not-released",
+    ),
     "a count": (
         """[B------:R-:W5:-:S01] LDS R4, [R2]
            [B------:R-:W5:-:S02] LDS R5, [R3]

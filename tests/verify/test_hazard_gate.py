@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from sasspatch.errors import InputError, RefusedError
+from sasspatch.jobs.lint import lint_kernel
 from sasspatch.rewrite.engine import rewrite
 from sasspatch.verify.judge import judge
 from tests.support import GEMM, listings, rule, snippet
@@ -151,6 +152,15 @@ def test_no_move_uncovers_a_copy_that_was_left_in_the_reuse_cache(between):
     *start, evicts, reads = range(len(before.instructions))
     with pytest.raises(RefusedError, match="stale-reuse"):
         judge(before, reordered(before, *start, reads, evicts))
+
+
+def test_a_dependence_that_the_original_leaves_to_time_keeps_its_time():
+    mma = "[B------:R-:W5:Y:S15] DMMA.8x8x4 R4, R8, R10, R4\n"
+    before = snippet(mma + "[B------:R-:W-:Y:S15] MOV R0, RZ\n" * 7 + mma)
+    assert not lint_kernel(before).hazards
+    assert lint_kernel(snippet(mma * 2)).hazards
+    assert "less than 120" in refusal(before, "match: {address: 0x40}\nset: {stall: 14}")
+    assert applied(before, "match: {opcode: MOV}\nset: {stall: auto}").listing == before
 
 
 def test_thin_evidence_keeps_the_original_distance():
