@@ -132,8 +132,10 @@ def _parse_kernel(kernel: Kernel, lines: Sequence[str]) -> Listing:
         elif line.endswith(":") and not line.startswith(".text."):
             labels[line[:-1].strip()] = address
     if len(instructions) != len(words):
+        # It passes over some words of NVIDIA's own kernels without complaint.
+        address = len(instructions) * WORD_BYTES
         raise UnreadableError(
-            f"nvdisasm printed {len(instructions)} of {len(words)} instructions of {kernel.name}"
+            f"nvdisasm prints nothing for the word at {address:#x} of {kernel.name}"
         )
     return Listing(kernel.name, kernel.arch, tuple(instructions), labels)
 

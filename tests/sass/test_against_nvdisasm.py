@@ -3,11 +3,13 @@
 import pytest
 
 from sasspatch.sass.control import encode
+from sasspatch.sass.disassemble import UnreadableError, disassemble
 from sasspatch.sass.effects import effects, hidden_descriptor
 from sasspatch.sass.instruction import split_operands
 from sasspatch.sass.opcodes import mnemonic_names, mnemonic_numbers
 from sasspatch.sass.registers import register
 from sasspatch.sass.roles import reuse_slots
+from sasspatch.sass.word import join_words, split_words
 from tests.life_ranges import life_ranges
 from tests.support import ASSORTED, ASSORTED_BUILDS, GEMM, GEMM_13, KERNELS, listings, load
 
@@ -49,3 +51,12 @@ def test_reads_and_writes_have_their_true_widths(path):
                 assert seen == oracle[name, x.address], x.text
                 compared += 1
     assert compared > sum(len(each.instructions) for each in listings(path).values()) / 2
+
+
+def test_a_word_that_nvdisasm_passes_over_is_named():
+    cubin = load(KERNELS / "assorted-13.0-sm_75.cubin")
+    kernel = cubin.kernels[0]
+    words = split_words(kernel.code)
+    words[2] = 0x000FE400000000FF000000BABBB9723E
+    with pytest.raises(UnreadableError, match="prints nothing for the word at 0x20"):
+        disassemble(cubin.with_code({kernel.name: join_words(words)}))
