@@ -34,7 +34,7 @@ PLANTED_IN = (80, 86, 89, 90, 120)
 GEMM = Path(__file__).parent.parent / "samples" / "cubins" / "fp8_gemm-13.0.cubin"
 _RECHECKS = 200
 # Of each kind on each architecture, and more of those that few architectures have.
-_PLANTS = 25
+_PLANTS = 28
 _MORE_PLANTS = {"unfinished_mma": 50, "early_double": 50}
 _LARGEST_TO_PLANT_IN = 4000
 _PLANT_IN_ONE_OF = 25
