@@ -1,7 +1,6 @@
 """Applying rules to whatever a compiler has made, most of which they do not concern."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 
 from sasspatch.errors import InputError, RefusedError
 from sasspatch.jobs import feedback
@@ -43,4 +42,4 @@ def apply_matching(selection: Selection, rules: Sequence[Rule]) -> ApplyResult |
 def _narrowed(rule: Rule, met: Collection[str]) -> Rule:
     """The code that a rule requires may be spread over several files."""
     here = tuple(wanted for wanted in rule.spec.requires or () if wanted in met)
-    return replace(rule, spec=rule.spec.model_copy(update={"requires": here})) if here else rule
+    return rule.requiring(here) if here else rule

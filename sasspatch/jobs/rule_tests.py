@@ -51,7 +51,7 @@ def _run(rule: Rule, number: int) -> RuleTestOutcome:
     before = read("before", test.before)
     expected = (before if test.after is None else read("after", test.after)).instructions
     # A snippet has no real words, for nvdisasm to check or for `requires` to hash.
-    rule = rule.with_values(test.params).without_requirements()
+    rule = rule.with_values(test.params).requiring(())
     actual = rewrite(before, [rule], can_encode=None).listing.instructions
     differences = [
         f"instruction {n + 1}: expected {_show(want)}, got {_show(got)}"

@@ -77,6 +77,8 @@ def shortfalls(
 ) -> Iterator[str]:
     """The ways in which the rules did not match as they should."""
     for rule, rule_total in zip(rules, totals, strict=True):
+        if rule.spec.produces:  # the hash has shown that the code is right
+            continue
         for step, total in zip(rule.steps, rule_total.steps, strict=True):
             unexpected = step.expect is not None and total.matches not in step.expect
             if total.dropped_by and (unexpected or not (allow_no_match or step.may_match_nothing)):

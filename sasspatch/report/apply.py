@@ -62,6 +62,8 @@ def _show_patch(result: ApplyResult) -> None:
         if is_long:
             say((rule.id, "bold"), f": {len(rule.steps)} steps; --json lists all")
         for step in rule.steps:
+            if step.dropped_by == "requires":  # either a finding, or the code is patched already
+                continue
             if not is_long or step.skipped or step.dropped_by:
                 _show_total(rule, step)
     if result.edits:

@@ -53,7 +53,8 @@ class BitEngine:
         for step in self._steps[kernel.arch]:
             survivors = {"arch": len(kernel.code) // WORD_BYTES if step.is_for_arch else 0}
             if required := step.rule.spec.requires:
-                if (bits and bits.code != kernel.code) or kernel.code_hash.startswith(required):
+                known = (*required, *(step.rule.spec.produces or ()))
+                if (bits and bits.code != kernel.code) or kernel.code_hash.startswith(known):
                     return None
                 survivors["requires"] = 0
             outcome = StepOutcome(step.name, survivors)

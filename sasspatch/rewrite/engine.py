@@ -58,7 +58,7 @@ class StepOutcome:
 class Rewritten:
     listing: Listing
     outcomes: tuple[StepOutcome, ...]  # one for each step of each rule, in order
-    met_requirements: frozenset[str]  # the hashes under `requires` that this kernel had
+    met_requirements: frozenset[str]  # the hashes under `requires` that it had, or was made from
 
 
 def rewrite(
@@ -80,12 +80,13 @@ def rewrite(
     for rule in rules:
         digest = sha256(program.listing.code) if rule.spec.requires else ""
         fitting = {wanted for wanted in rule.spec.requires or () if digest.startswith(wanted)}
-        met |= fitting
+        met |= fitting | {old for old, new in rule.products.items() if digest.startswith(new)}
         for number, step in enumerate(rule.steps):
             size = len(program.instructions)
             survivors = {"arch": size if is_for_arch(rule, step, listing.arch) else 0}
             if rule.spec.requires:
-                survivors["requires"] = survivors["arch"] if fitting else 0
+                fits = fitting.intersection(step.requires or fitting)
+                survivors["requires"] = survivors["arch"] if fits else 0
             outcome = StepOutcome(rule.step_name(number), survivors)
             if all(survivors.values()):
                 splicer = partial(
@@ -93,6 +94,12 @@ def rewrite(
                 )
                 program, outcome = _run_step(baseline, program, step, outcome, can_encode, splicer)
             outcomes.append(outcome)
+        for wanted in fitting & rule.products.keys():
+            if not sha256(program.listing.code).startswith(rule.products[wanted]):
+                raise RefusedError(
+                    f"{listing.name}: {rule.id} gives other code than its `produces` says. "
+                    "If the rule was changed on purpose, remove that key, and measure again."
+                )
     return Rewritten(program.listing, tuple(outcomes), frozenset(met))
 
 

@@ -8,6 +8,7 @@ from sasspatch.schema.code_lines import CAPTURE
 
 Captures = Mapping[str, str]
 
+_NUMBER = re.compile(r"[-+]?(0x[0-9a-f]+|[0-9]+\.?[0-9]*(e[-+]?[0-9]+)?)", flags=re.IGNORECASE)
 _TOKEN = re.compile(rf"{CAPTURE.pattern}|\*+|.", flags=re.DOTALL)
 
 
@@ -23,8 +24,18 @@ def _compile(pattern: str) -> re.Pattern[str]:
     return re.compile(".*" if pattern == "_" else "".join(parts), flags=re.IGNORECASE)
 
 
+@lru_cache(maxsize=1 << 14)
+def _number(text: str) -> tuple[bool, float] | None:
+    """With its sign, which tells -0 from 0."""
+    if not _NUMBER.fullmatch(text):
+        return None
+    return text.startswith("-"), int(text, 16) if "x" in text.lower() else float(text)
+
+
 def match_text(pattern: str, text: str, captures: Captures) -> Captures | None:
     """`captures` with those of this pattern added. A name stands for one text throughout."""
+    if wanted := _number(pattern):  # YAML has already turned an unquoted 0x10 into 16
+        return captures if _number(text) == wanted else None
     found = _compile(pattern).fullmatch(text)
     if not found:
         return None

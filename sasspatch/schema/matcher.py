@@ -1,10 +1,12 @@
 """The `match` language, as it is stored. rewrite/matching.py gives it its meaning."""
 
+import re
 from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, model_validator
 
+from sasspatch.binary.cubin import WORD_BYTES
 from sasspatch.errors import suggest
 from sasspatch.sass.opcodes import known_mnemonics
 from sasspatch.schema.control_values import BarriersToMatch, SlotsToMatch
@@ -15,6 +17,7 @@ from sasspatch.schema.model import (
     Text,
     Texts,
     accepts,
+    as_list,
     mistake,
     one_or_many,
 )
@@ -60,6 +63,17 @@ def _loop(value: Any) -> Any:
     return Matcher.model_validate(value)
 
 
+def _addresses(value: Any) -> Any:
+    """A listing gives addresses in hex with no 0x, and a copy of one must not pass for decimal."""
+    for item in as_list(value):
+        for number in item.values() if isinstance(item, dict) else [item]:
+            if isinstance(number, str) and re.fullmatch("[0-9a-f]{2,}", number.lower()):
+                raise mistake(f"write an address from a listing as 0x{number.lstrip('0') or 0}")
+        if isinstance(item, int) and item % WORD_BYTES:
+            raise mistake(f"no instruction begins at {item} ({item:#x}); hex needs its 0x")
+    return value
+
+
 Opcode = Annotated[Text, AfterValidator(_opcode)]
 
 
@@ -71,7 +85,7 @@ class Matcher(Model):
     modifiers: Texts | None = None
     operands: Annotated[tuple[Text, ...], Field(max_length=16), one_or_many(Text)] | None = None
     guard: Annotated[bool | str, BeforeValidator(_guard)] | None = None
-    address: Ranges | None = None
+    address: Annotated[Ranges, BeforeValidator(_addresses)] | None = None
     file: Texts | None = None
     line: Ranges | None = None
     yield_: bool | None = None

@@ -30,6 +30,17 @@ Grouping = Literal["producer", "run", "block", "loop", "kernel"]
 _GROUPINGS = ("producer", "run", "block", "loop", "kernel")
 
 
+def _code_hash(text: str) -> str:
+    digits = text.strip().lower().removeprefix("sha256:")
+    if not re.fullmatch("[0-9a-f]{12,64}", digits):
+        raise mistake("expected a kernel's code hash, as `inspect` prints it: 12 to 64 hex digits")
+    return digits
+
+
+CodeHash = Annotated[Text, AfterValidator(_code_hash)]
+CodeHashes = Annotated[tuple[CodeHash, ...], Field(min_length=1), one_or_many(CodeHash)]
+
+
 class DoneWhen(Model):
     """A group is left alone when at least this share of it matches."""
 
@@ -68,6 +79,7 @@ class Step(Actions):
     id: Text | None = None
     description: Text = ""
     arch: Annotated[tuple[ArchName, ...], Field(min_length=1), one_or_many(ArchName)] | None = None
+    requires: CodeHashes | None = None
     match: Matcher | None = None
     group: Annotated[
         Group, BeforeValidator(lambda v: v, json_schema_input_type=Group | Grouping)
@@ -81,6 +93,11 @@ class Step(Actions):
         """Only where the rule says so, with `expect: 0` or `expect: {min: 0}`."""
         expect = self.expect
         return expect is not None and "min" in expect.model_fields_set and expect.min == 0
+
+    @property
+    def changes_length(self) -> bool:
+        """Whether it may: new lines have no final words until they are laid out."""
+        return bool(self.splices or (self.otherwise and self.otherwise.splices))
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -131,14 +148,6 @@ class RuleTest(Model):
     after: str | None = None  # left out: nothing may change
 
 
-def _code_hash(text: str) -> str:
-    digits = text.strip().lower().removeprefix("sha256:")
-    if not re.fullmatch("[0-9a-f]{12,64}", digits):
-        raise mistake("expected a kernel's code hash, as `inspect` prints it: 12 to 64 hex digits")
-    return digits
-
-
-CodeHash = Annotated[Text, AfterValidator(_code_hash)]
 ParameterOrDefault = Annotated[
     Parameter,
     BeforeValidator(lambda v: v, json_schema_input_type=Parameter | float | str | bool | list[Any]),
@@ -164,18 +173,24 @@ class RuleFile(Step, Parameters):
 
     version: Integer
     id: Annotated[Text, Field(min_length=1)]
-    requires: Annotated[tuple[CodeHash, ...], Field(min_length=1), one_or_many(CodeHash)] | None = (
-        None
-    )
+    produces: CodeHashes | None = None  # one for each hash under `requires`
     changes_results: bool = False
     steps: Annotated[tuple[Step, ...], Field(min_length=1)] | None = None
     tests: tuple[RuleTest, ...] = ()
     meta: Any = None
 
     def _check(self) -> None:
+        if self.produces and len(self.produces) != len(self.requires or ()):
+            raise mistake("give one hash for each under 'requires'", "produces")
+        if self.produces and any(step.changes_length for step in self.steps or (self,)):
+            raise mistake("it cannot go with 'replace', 'insert' or 'delete'", "produces")
         if self.steps is None:
             super()._check()
             return
         for name in sorted(self.model_fields_set & set(Step.model_fields)):
-            if name not in ("version", "id", "description", "arch"):
+            if name not in ("version", "id", "description", "arch", "requires"):
                 raise mistake(f"with 'steps', '{name}' belongs inside a step", name)
+        for number, step in enumerate(self.steps):
+            if not set(step.requires or ()) <= set(self.requires or ()):
+                message = "each hash must also be under the rule's own 'requires'"
+                raise mistake(message, "steps", number, "requires")

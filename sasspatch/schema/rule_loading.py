@@ -37,8 +37,16 @@ class Rule:
             return self.id
         return f"{self.id}/{self.steps[number].id or number + 1}"
 
-    def without_requirements(self) -> "Rule":
-        return replace(self, spec=self.spec.model_copy(update={"requires": None}))
+    @property
+    def products(self) -> dict[str, str]:
+        """For each hash under `requires`, the one under `produces`."""
+        return dict(zip(self.spec.requires or (), self.spec.produces or (), strict=False))
+
+    def requiring(self, hashes: Sequence[str]) -> "Rule":
+        """This rule for just those of its kernels, or with none, for any code."""
+        produces = tuple(self.products[each] for each in hashes if self.products)
+        update: dict[str, Any] = {"requires": tuple(hashes) or None, "produces": produces or None}
+        return replace(self, spec=self.spec.model_copy(update=update))
 
     def with_values(self, values: Mapping[str, Any]) -> "Rule":
         """This rule with other values for some parameters. Names it does not have are ignored."""

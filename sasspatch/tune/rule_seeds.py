@@ -15,6 +15,7 @@ _FILE_KEYS = (
     "description",
     "params",
     "requires",
+    "produces",
     "tests",
     "meta",
     "changes-results",
@@ -25,6 +26,8 @@ def rule_seeds(rules: Sequence[Rule]) -> Iterator[Change]:
     for rule in rules:
         if rule.spec.changes_results:
             raise InputError(f"{rule.id} changes results, and `tune` keeps them bit-identical")
+        if any(step.changes_length for step in rule.steps):
+            raise InputError(f"{rule.id} inserts or deletes, and `tune` keeps a kernel's length")
         choices = {
             name: parameter.try_
             for name, parameter in rule.spec.params.items()
@@ -38,6 +41,7 @@ def rule_seeds(rules: Sequence[Rule]) -> Iterator[Change]:
         for values in combinations:
             data = _lowered(rule.with_values(dict(zip(choices, values, strict=True))).data)
             steps = data.get("steps") or [{k: v for k, v in data.items() if k not in _FILE_KEYS}]
+            steps = [{k: v for k, v in step.items() if k != "requires"} for step in steps]
             # Whether a step matches is for the search to find out, not a reason to fail later.
             yield Change(
                 lever="rule", steps=tuple({**step, "expect": {"min": 0}} for step in steps)

@@ -6,9 +6,12 @@ from typing import Any
 
 import yaml
 
+from sasspatch.files import sha256
 from sasspatch.sass.control import Control
 from sasspatch.sass.disassemble import Listing
 from sasspatch.tune.candidate import Candidate, Step, actions
+
+_DIGITS = 16  # of a hash, as `inspect` prints it
 
 
 class _Address(int):
@@ -61,22 +64,19 @@ def _values(old: Control, new: Control) -> tuple[tuple[str, Any], ...]:
 def rule_text(winners: Mapping[str, Candidate], meta: Mapping[str, Any] | None = None) -> str:
     """`winners` is by the hash of the code that each was tuned on."""
     steps = []
-    for candidate in winners.values():
+    for code_hash, candidate in winners.items():
         for step in steps_of(candidate):
             match = dict(step["match"])
             if isinstance(address := match.get("address"), int | list) and len(match) == 1:
                 match["address"] = _hex(address)
-            if len(winners) > 1:
-                match = {
-                    "kernel": candidate.listing.name,
-                    **({"all": [match]} if "kernel" in match else match),
-                }
-            steps.append({**step, "match": match})
+            own = {"requires": code_hash[:_DIGITS]} if len(winners) > 1 else {}
+            steps.append({**own, **step, "match": match})
     rule = {
         "version": 1,
         "id": "tuned",
         "description": "Found by `sasspatch tune`, for exactly the code under `requires`.",
-        "requires": list(winners),
+        "requires": [code_hash[:_DIGITS] for code_hash in winners],
+        "produces": [sha256(candidate.code)[:_DIGITS] for candidate in winners.values()],
         **({"meta": meta} if meta else {}),
         "steps": steps,
     }

@@ -1,7 +1,7 @@
 import pytest
 
 from sasspatch.analysis.program import Program
-from sasspatch.errors import RefusedError
+from sasspatch.errors import InputError, RefusedError
 from sasspatch.rewrite.matching import find_matches
 from tests.support import KERNELS, listings, rule, snippet
 
@@ -85,3 +85,20 @@ def test_an_unknown_instruction_is_refused_only_where_it_matters():
     assert matching("{opcode: FADD, reads-from: {opcode: QGMMA}}", code) == []
     with pytest.raises(RefusedError, match="NEWOP at 0x10"):
         matching("{opcode: FADD, reads-from: {opcode: LDG}}", code)
+
+
+def test_numbers_match_by_value():
+    code = snippet("""
+        IMAD R0, R1, 0x10, RZ
+        IMAD R0, R1, -0x10, RZ
+        FMUL R0, R1, 1
+        FMUL R0, R1, -0.0
+    """)
+    for number, expected in (("0x10", [0]), ("16", [0]), ("-0x10", [1]), ("1.0", [2]), ("0", [])):
+        assert matching(f"{{operands: [_, _, {number}, ...]}}", code) == expected
+
+
+@pytest.mark.parametrize("address", ["0080", "00d0", "[0x10, 1030]", "{min: 0080}"])
+def test_an_address_copied_from_a_listing_is_not_read_as_decimal(address):
+    with pytest.raises(InputError, match="0x"):
+        matching(f"{{address: {address}}}")
