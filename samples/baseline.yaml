@@ -55,6 +55,7 @@ binaries:
           interleaves:
             FFMA after QGMMA: {interleaved: 6, groups: 6}
     matches: {ffma-interleave: 640}
+    already-applied: [ffma-interleave]
   fp8_gemm-13.5.cubin:
     kernels:
       gemm_128x192:
@@ -82,6 +83,7 @@ binaries:
           interleaves:
             FFMA after QGMMA: {interleaved: 6, groups: 6}
     matches: {ffma-interleave: 640}
+    already-applied: [ffma-interleave]
   fp8_gemm_fadd-12.2.cubin:
     kernels:
       gemm_256x128:
@@ -100,3 +102,4 @@ binaries:
           interleaves:
             FADD after QGMMA: {interleaved: 2, groups: 2}
     matches: {fadd-interleave: 128}
+    already-applied: [fadd-interleave]

@@ -176,11 +176,25 @@ def write_bytes(path: Path, data: bytes, mode_from: Path | None = None) -> None:
         file.write(data)
 
 
+def _is_binary_in(folder: Path, path: Path) -> bool:
+    """A report may be kept inside a folder that is an input, but not in place of a binary."""
+    if not path.is_file() or not path.resolve().is_relative_to(os.path.realpath(folder)):
+        return False
+    with path.open("rb") as file:
+        return b"\0" in file.read(_SMALL_FILE)
+
+
 def check_output(path: Path, *inputs: Path | None) -> None:
     """Fails early, before any work, if `path` cannot be written or is one of `inputs`."""
-    if any(other is not None and same_file(path, other) for other in inputs):
-        raise InputError(f"{path}: this command uses that file for something else; name another")
+    if str(path) == "-":
+        raise InputError("'-' does not stand for standard output here; name a file")
     try:
+        if any(
+            other and (same_file(path, other) or _is_binary_in(other, path)) for other in inputs
+        ):
+            raise InputError(
+                f"{path}: this command uses that file for something else; name another"
+            )
         if path.is_dir():
             raise InputError(f"{path}: is a folder; name a file")
         if not Path(os.path.realpath(path)).parent.is_dir():

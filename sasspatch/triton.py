@@ -215,7 +215,8 @@ class _Hook:
         except SasspatchError as error:
             warnings.warn(f"sasspatch: {path.stem} runs unpatched: {error}", stacklevel=1)
             return path
-        self.results[copy], _originals[result.sha256_after] = result, cubin
+        self.results[copy] = replace(result, input=str(path))
+        _originals[result.sha256_after] = cubin
         return copy
 
 

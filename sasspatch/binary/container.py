@@ -14,9 +14,13 @@ from sasspatch.binary.formats import may_hold_code, read_any
 from sasspatch.errors import InputError
 from sasspatch.files import TEMPORARY_PREFIX, copy_folder, map_file, replace_all
 
-__all__ = ["Binary", "Image", "Output", "Source", "open_binary"]
+__all__ = ["Binary", "Image", "NoCodeError", "Output", "Source", "open_binary"]
 
 _BINARY_SUFFIXES = (".cubin", ".fatbin")
+
+
+class NoCodeError(InputError):
+    """A sound file or folder, with no GPU code in it."""
 
 
 class _File(NamedTuple):
@@ -30,6 +34,7 @@ class Binary:
     name: str
     files: tuple[_File, ...]  # those that hold GPU code
     contents: Contents  # of them all
+    is_whole: bool  # false if a folder has a file that may hold code, and is not among `files`
 
     @property
     def images(self) -> list[Image]:
@@ -132,17 +137,21 @@ def open_binary(source: Source) -> Binary:
         name, found = str(source), dict(_candidates(source, whole.unreadable))
     else:
         name, found = str(source), {"": map_file(source)}
-    files = []
+    files, is_whole = [], not whole.unreadable
     for path, data in found.items():
+        problems = len(whole.unreadable)
         contents = whole.adopt(path or name, partial(read_any, memoryview(data), path))
         if contents and (contents.images or contents.intermediates):
             files.append(_File(path, memoryview(data), contents))
         elif not path and not contents:
             raise InputError(whole.unreadable[0] if whole.unreadable else _unknown(name, data))
+        elif len(whole.unreadable) > problems:
+            is_whole = False
     if not files:
-        readable = f" that can be read: {whole.unreadable[0]}" if whole.unreadable else ""
-        raise InputError(f"{name}: it holds no GPU code{readable}")
-    return Binary(name, tuple(files), whole)
+        if not whole.unreadable:
+            raise NoCodeError(f"{name}: it holds no GPU code")
+        raise InputError(f"{name}: it holds no GPU code that can be read: {whole.unreadable[0]}")
+    return Binary(name, tuple(files), whole, is_whole)
 
 
 def _unknown(name: str, data: bytes | memoryview) -> str:

@@ -53,6 +53,9 @@ class _Commands(click.Group):
             except SasspatchError as error:
                 _report(ctx, error)
                 ctx.exit(error.exit_code)
+            except click.UsageError as error:
+                _report_as_json(ctx, error.format_message(), error.exit_code)
+                raise
             finally:
                 sys.stdout.flush()
         except KeyboardInterrupt:
@@ -72,13 +75,17 @@ def _drop_stdout() -> None:
 
 
 def _report(ctx: click.Context, error: SasspatchError) -> None:
-    from sasspatch.cli.options import JSON_REQUESTED, print_json
-    from sasspatch.report.terminal import tell
+    from sasspatch.report.terminal import tell_error
 
-    tell(("refused: " if error.exit_code == 1 else "error: ", "red"), str(error))
-    if ctx.meta.get(JSON_REQUESTED):
-        details = {"error": {"message": str(error), "exit_code": error.exit_code}}
-        print_json(ctx.invoked_subcommand or "", details)
+    tell_error("refused: " if error.exit_code == 1 else "error: ", str(error))
+    _report_as_json(ctx, str(error), error.exit_code)
+
+
+def _report_as_json(ctx: click.Context, message: str, exit_code: int) -> None:
+    from sasspatch.cli.options import JSON_COMMAND, print_json
+
+    if command := ctx.meta.get(JSON_COMMAND):
+        print_json(command, {"error": {"message": message, "exit_code": exit_code}})
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

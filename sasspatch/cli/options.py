@@ -13,7 +13,7 @@ from sasspatch.binary.arch import Arch
 from sasspatch.jobs.selection import Filter
 from sasspatch.report.documents import json_chunks
 
-JSON_REQUESTED = "sasspatch.json"
+JSON_COMMAND = "sasspatch.json"  # in the context, the name of a command that was given --json
 PATH = click.Path(path_type=Path, readable=False)  # jobs say what is wrong with a file
 PATH_TEXT = click.Path(readable=False)  # stays text, and completes as a file
 
@@ -31,12 +31,18 @@ class Amount(click.FloatRange):
 
 
 def _note_json(ctx: click.Context, _: click.Parameter, value: bool) -> bool:
-    ctx.meta[JSON_REQUESTED] = value
+    if value:
+        ctx.meta[JSON_COMMAND] = ctx.command_path.removeprefix(ctx.find_root().command_path).strip()
     return value
 
 
 json_option = click.option(
-    "--json", "as_json", is_flag=True, callback=_note_json, help="Print one JSON document."
+    "--json",
+    "as_json",
+    is_flag=True,
+    is_eager=True,
+    callback=_note_json,
+    help="Print one JSON document.",
 )
 
 

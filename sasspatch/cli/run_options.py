@@ -40,6 +40,25 @@ def required(run: Run | None) -> Run:
     return run
 
 
+def timing_options(command: Command) -> Command:
+    """Adds --seconds and --timeout."""
+    seconds = click.option(
+        "--seconds",
+        type=Amount(min=0, max=3600),
+        metavar="S",
+        default=_DEFAULTS.seconds,
+        help=f"Time to spend timing each case. Default: {_DEFAULTS.seconds:g}.",
+    )
+    timeout = click.option(
+        "--timeout",
+        type=Amount(min=0, max=86400, min_open=True),
+        metavar="S",
+        default=_DEFAULTS.timeout,
+        help=f"Seconds after which a launch counts as hung. Default: {_DEFAULTS.timeout:g}.",
+    )
+    return seconds(timeout(command))
+
+
 def run_options(command: Command) -> Command:
     """Adds `how_to_run` and its settings, and passes them on as `run` and `options`."""
 
@@ -53,20 +72,7 @@ def run_options(command: Command) -> Command:
     @click.option(
         "--sustained", is_flag=True, help="Time back-to-back launches, at the power limit."
     )
-    @click.option(
-        "--seconds",
-        type=Amount(min=0, max=3600),
-        metavar="S",
-        default=_DEFAULTS.seconds,
-        help=f"Time to spend timing each case. Default: {_DEFAULTS.seconds:g}.",
-    )
-    @click.option(
-        "--timeout",
-        type=Amount(min=0, max=86400, min_open=True),
-        metavar="S",
-        default=_DEFAULTS.timeout,
-        help=f"Seconds after which a launch counts as hung. Default: {_DEFAULTS.timeout:g}.",
-    )
+    @timing_options
     @functools.wraps(command)
     def wrapper(
         tolerance: float | None, sustained: bool, seconds: float, timeout: float, **others: Any

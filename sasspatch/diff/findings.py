@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from sasspatch.binary.cubin import Kernel
 from sasspatch.diff.align import Alignment
 from sasspatch.diff.contexts import members
 from sasspatch.diff.loop_stats import LoopPair
@@ -48,6 +49,15 @@ def resource_findings(old: Resources, new: Resources) -> Iterator[Finding]:
     if old.shared_bytes != new.shared_bytes:
         text = f"static shared memory: {old.shared_bytes} → {new.shared_bytes} B"
         yield Finding("shared-memory", text, _SIZE)
+
+
+def launch_findings(old: Kernel, new: Kernel) -> Iterator[Finding]:
+    for words, before, after in (
+        ("launch bounds, in threads", old.max_threads, new.max_threads),
+        ("cluster size", old.cluster, new.cluster),
+    ):
+        if before != after:
+            yield Finding("launch", f"{words}: {before or 'none'} → {after or 'none'}", _SIZE)
 
 
 def data_finding() -> Finding:

@@ -77,8 +77,9 @@ class Fingerprint(NamedTuple):
     code: str
     data: str
     resources: tuple[int, ...]
+    launch: tuple[object, ...]
 
 
 def fingerprint(kernel: Kernel, data_hash: str) -> Fingerprint:
     resources = kernel.registers, kernel.stack_bytes, kernel.shared_bytes
-    return Fingerprint(kernel.code_hash, data_hash, resources)
+    return Fingerprint(kernel.code_hash, data_hash, resources, (kernel.max_threads, kernel.cluster))

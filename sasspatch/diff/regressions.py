@@ -49,7 +49,8 @@ def compare_kernels(binary: str, old: Kernels, new: Kernels, project: Project) -
         for arch, before in builds.items():
             subject = f"{name} {arch}"
             if (after := new.get(name, {}).get(arch)) is None:
-                gone = f"it is no longer built for {arch}" if name in new else "the kernel is gone"
+                gone = f"its {arch} build" if name in new else "the kernel"
+                gone += " is gone, or is not selected"
                 yield Outcome(binary, subject, "vanished", Status.FAILED, gone)
                 continue
             changes = [Outcome(binary, subject, *c) for c in _changes(before, after, thresholds)]

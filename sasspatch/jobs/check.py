@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from sasspatch.binary.demangle import name_matches
 from sasspatch.diff.regressions import Outcome, Status, compare_kernels, speed_floor, thresholds_for
-from sasspatch.errors import MissingError, RefusedError
+from sasspatch.errors import InputError, MissingError, RefusedError, suggest
 from sasspatch.files import write_bytes
 from sasspatch.gpu.results import CaseResult, Options
 from sasspatch.gpu.statistics import is_below
@@ -16,6 +17,7 @@ from sasspatch.jobs.selection import Selection
 from sasspatch.jobs.validate import Validation, validate
 from sasspatch.schema.baseline import VERSION, Baseline, BinaryFacts, baseline_text, read_baseline
 from sasspatch.schema.project import Project
+from sasspatch.verify.judge import UNCHECKED_HINT
 
 # A recorded ratio is kept unless the new one is further off, so that noise does not churn the file.
 _RATIO_NOISE = 0.004
@@ -35,6 +37,7 @@ class _Examined:
 
     facts: BinaryFacts
     outcomes: list[Outcome] = field(default_factory=list)
+    ran: tuple[str, ...] = ()  # the rules, if none failed
     validation: Validation | None = None
 
 
@@ -55,18 +58,23 @@ def check(
         target.label: _examine(target, options or Options(), require_gpu, jobs)
         for target in labelled(targets)
     }
+    if all(target.from_project for target in targets):
+        _check_globs(project, [*old.values(), *(found.facts for found in examined.values())])
     labels = match_labels(old, {label: found.facts for label, found in examined.items()})
     outcomes: list[Outcome] = []
     for label, found in examined.items():
         before = old[labels[label]] if label in labels else None
         outcomes += found.outcomes
         if not update:
-            outcomes += _against_baseline(label, before, found.facts, project)
+            outcomes += _against_baseline(label, before, found, project)
+        elif before:
+            changes = compare_kernels(label, before.kernels, found.facts.kernels, project)
+            outcomes += [replace(x, status=Status.NOTE) for x in changes if x.check == "vanished"]
         outcomes += _judge_cases(label, None if update else before, found.validation, project)
         found.facts = _with_speedups(found, before)
-    if not update:
-        gone = (label for label in old if label not in labels.values())
-        outcomes += [Outcome(x, x, "vanished", Status.FAILED, "the binary is gone") for x in gone]
+    status = Status.NOTE if update else Status.FAILED
+    gone = (label for label in old if label not in labels.values())
+    outcomes += [Outcome(x, x, "vanished", status, "the binary is gone") for x in gone]
     passed = all(outcome.status is not Status.FAILED for outcome in outcomes)
     if update and passed:
         binaries = {label: examined[label].facts for label in sorted(examined)}
@@ -74,6 +82,15 @@ def check(
             baseline_file, baseline_text(Baseline(version=VERSION, binaries=binaries)).encode()
         )
     return CheckResult(str(baseline_file), update and passed, passed, tuple(outcomes))
+
+
+def _check_globs(project: Project, binaries: Sequence[BinaryFacts]) -> None:
+    names = {name.partition(" #")[0] for facts in binaries for name in facts.kernels}
+    for glob in project.kernels:
+        if not any(name_matches(name, glob) for name in names):
+            raise InputError(
+                f"'{glob}', under `kernels`, matches no kernel. {suggest(glob, names)}"
+            )
 
 
 def _examine(
@@ -90,16 +107,18 @@ def _examine(
             result = apply(original, target.rules)
             problems = result.findings
         except RefusedError as error:
-            problems = (str(error),)
+            problems = (str(error).removesuffix(UNCHECKED_HINT).replace("\n  ", " - "),)
         if problems:
             found.outcomes += [Outcome(label, subject, "rule", Status.FAILED, p) for p in problems]
             return found
         # A rule for exact code fits it or fails, so the matches of its many steps say nothing.
-        exact = [rule.id for rule in target.rules if rule.spec.requires]
+        exact = [rule.id for rule in target.rules if rule.spec.produces]
         found.outcomes += [Outcome(label, x, "rule", Status.PASSED, "fits its code") for x in exact]
         counted = (rule for rule in result.rules if rule.id not in exact)
         matches = {step.step: step.matches for rule in counted for step in rule.steps}
-        found.facts = found.facts.model_copy(update={"matches": matches})
+        done = tuple(rule.id for rule in result.rules if not any(s.edits for s in rule.steps))
+        found.facts = found.facts.model_copy(update={"matches": matches, "already_applied": done})
+        found.ran = tuple(rule.id for rule in result.rules)
         patched = Selection(result.patched, target.only, jobs)
     if target.run:
         try:
@@ -118,24 +137,35 @@ def _examine(
 
 
 def _against_baseline(
-    label: str, old: BinaryFacts | None, new: BinaryFacts, project: Project
+    label: str, old: BinaryFacts | None, found: _Examined, project: Project
 ) -> Iterator[Outcome]:
     if old is None:
         yield Outcome(
             label, label, "new", Status.NOTE, "not in the baseline; record it with --update"
         )
         return
-    yield from compare_kernels(label, old.kernels, new.kernels, project)
+    yield from compare_kernels(label, old.kernels, found.facts.kernels, project)
+    if all(outcome.status is not Status.FAILED for outcome in found.outcomes):
+        for subject, status, message in _rule_changes(old, found):
+            yield Outcome(label, subject, "rule", status, message)
+
+
+def _rule_changes(old: BinaryFacts, found: _Examined) -> Iterator[tuple[str, Status, str]]:
+    new = found.facts
     for step, matches in new.matches.items():
-        before = old.matches.get(step, matches)
-        status = (
-            Status.FAILED
-            if matches < before
-            else Status.NOTE
-            if matches > before
-            else Status.PASSED
-        )
-        yield Outcome(label, step, "rule", status, f"matches: {before} -> {matches}")
+        if (before := old.matches.get(step)) is None:
+            yield step, Status.NOTE, "not in the baseline"
+        elif matches == before:
+            yield step, Status.PASSED, f"matches: {before} -> {matches}"
+        else:
+            status = Status.FAILED if matches < before else Status.NOTE
+            yield step, status, f"matches: {before} -> {matches}"
+    dropped = {*old.matches, *old.already_applied} - {*new.matches, *found.ran}
+    for name in sorted(dropped):
+        yield name, Status.NOTE, "in the baseline, and not among the rules now"
+    for rule in old.already_applied:
+        if rule in found.ran and rule not in new.already_applied:
+            yield rule, Status.FAILED, "the build was as this rule wants it, and no longer is"
 
 
 def _judge_cases(

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sasspatch.binary.arch import Arch
+from sasspatch.binary.container import NoCodeError, open_binary
 from sasspatch.errors import InputError
 from sasspatch.gpu.workload.spec import Run, Workload
 from sasspatch.jobs.selection import Filter
@@ -24,6 +25,7 @@ class CheckTarget:
     rules: Sequence[Rule] = ()
     run: Run | None = None
     tolerance: float | None = None
+    from_project: bool = False
     label: str = ""  # its name in the baseline
 
 
@@ -53,7 +55,9 @@ def _expand(entry: Target, folder: Path) -> list[CheckTarget]:
     paths = dict.fromkeys(
         path for pattern in entry.path for path in matching_paths(pattern, folder)
     )
-    return [CheckTarget(path, only, rules, run, entry.tolerance) for path in paths]
+    return [
+        CheckTarget(path, only, rules, run, entry.tolerance, from_project=True) for path in paths
+    ]
 
 
 def matching_paths(pattern: str, folder: Path = Path()) -> list[Path]:
@@ -62,7 +66,18 @@ def matching_paths(pattern: str, folder: Path = Path()) -> list[Path]:
     found = sorted(glob.glob(pattern, root_dir=folder, recursive=True))  # noqa: PTH207
     if not found:
         raise InputError(f"'{pattern}' matches no file; build it first, or correct the pattern")
-    return [folder / name for name in found]
+    if with_code := [folder / name for name in found if _has_code(folder / name)]:
+        return with_code
+    raise InputError(f"'{pattern}' matches no file with GPU code")
+
+
+def _has_code(path: Path) -> bool:
+    """A glob over a build finds its host libraries too."""
+    try:
+        open_binary(path)
+    except NoCodeError:
+        return False
+    return True
 
 
 def labelled(targets: Sequence[CheckTarget]) -> list[CheckTarget]:
@@ -75,7 +90,8 @@ def labelled(targets: Sequence[CheckTarget]) -> list[CheckTarget]:
         depth = next(
             n for n in range(1, len(own) + 1) if sum(p[-n:] == own[-n:] for p in parts) == 1
         )
-        seen[label := "/".join(own[-depth:])] += 1
+        label = os.fsencode("/".join(own[-depth:])).decode(errors="backslashreplace")
+        seen[label] += 1
         result.append(replace(target, label=label + f" #{seen[label]}" * (seen[label] > 1)))
     return result
 

@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from sasspatch.binary.container import Image
+from sasspatch.binary.container import Binary, Image
 from sasspatch.binary.cubin import Kernel
 from sasspatch.diff.compare import Comparison, compare_listings
-from sasspatch.diff.findings import Finding, data_finding, resource_findings
+from sasspatch.diff.findings import Finding, data_finding, launch_findings, resource_findings
 from sasspatch.diff.identity import data_hashes, fingerprint
 from sasspatch.diff.loop_stats import LoopPair
 from sasspatch.diff.pairing import Entry, pair_kernels
@@ -99,9 +99,8 @@ def diff(
     return DiffResult(
         old=old.binary.name,
         new=new.binary.name,
-        # What could not be read is known to be the same only if the whole files are.
         same=not (differing or pairing.removed or pairing.added)
-        and (not unreadable or old.binary.sha256 == new.binary.sha256),
+        and (not unreadable or _same_bytes(old.binary, new.binary)),
         identical_images=twins.total(),
         identical_kernels=len(pairing.pairs) - len(differing),
         changed=tuple(changed),
@@ -111,6 +110,11 @@ def diff(
         unreadable=unreadable,
         evidence=tuple(evidence),
     )
+
+
+def _same_bytes(old: Binary, new: Binary) -> bool:
+    """What could not be read is known to be the same only if the whole files are."""
+    return old.is_whole and new.is_whole and old.sha256 == new.sha256
 
 
 def _entries(selection: Selection, images: Sequence[Image], twins: Counter[str]) -> list[Entry]:
@@ -161,6 +165,7 @@ def _compare_images(
         first, second = _side(parts[0], old[a.name]), _side(parts[1], new[b.name])
         comparison = comparisons.get((a.name, b.name), Comparison((), (), (), ()))
         findings = [*resource_findings(first.resources, second.resources), *comparison.findings]
+        findings += launch_findings(old[a.name], new[b.name])
         if a.fingerprint.data != b.fingerprint.data:
             findings.append(data_finding())
         findings.sort(key=lambda finding: -finding.weight)

@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from sasspatch.analysis.baseline import Baseline
 from sasspatch.diff.contexts import members
 from sasspatch.diff.patterns import Evidence, Pattern, find_patterns, rule_text
 from sasspatch.diff.shifts import PROPERTIES
 from sasspatch.errors import SasspatchError
 from sasspatch.rewrite.engine import rewrite
 from sasspatch.schema.rule_loading import rule_from_text
+from sasspatch.verify.judge import judge
 
 # On the old build, the rule must close this much of the gap to the new one.
 _MIN_FIDELITY = 0.7
@@ -34,7 +36,10 @@ def _reproduces(text: str, pattern: Pattern) -> bool:
     try:
         rule = rule_from_text(text, "the emitted rule")
         for item in pattern.evidence:
-            after = rewrite(item.old, [rule], can_encode=None).listing.instructions
+            before = Baseline(item.old)
+            listing = rewrite(before, [rule], can_encode=None).listing
+            judge(before, listing)
+            after = listing.instructions
             hits += sum(bool(has(after[i].control)) for i in members(item.shift.old_groups))
     except SasspatchError:
         return False

@@ -111,7 +111,11 @@ def verdict_of(result: DiffResult) -> str:
         (len(result.unreadable), "image", "unreadable"),
     )
     parts = ", ".join(f"{plural(count, noun)} {what}" for count, noun, what in counts if count)
-    text = f"The code {'is the same' if result.same else 'differs'}: {parts}."
+    is_known = result.changed or result.added or result.removed
+    verdict = "is the same" if result.same else "differs" if is_known else "may differ"
+    text = f"The code {verdict}: {parts}."
+    if result.added and result.removed:
+        text += " To compare a removed kernel with an added one, use --pair."
     if result.not_aligned:
         text += f" {result.not_aligned:,} were not aligned; choose with -k or raise --limit."
     return text

@@ -46,7 +46,3 @@ def json_chunks(command: str, result: object) -> Iterator[str]:
         else:
             yield json.dumps(plain(value), indent=2).replace("\n", "\n  ")
     yield "\n}\n"
-
-
-def to_json(command: str, result: object) -> str:
-    return "".join(json_chunks(command, result))

@@ -65,6 +65,14 @@ def tell(*pieces: Piece) -> None:
     _console(stderr=True).print(styled(*pieces), soft_wrap=True)
 
 
+def tell_error(label: str, message: str) -> None:
+    """Indented lines are details. Their mark keeps a name from passing for a line of ours."""
+    first, *details = message.split("\n  ")
+    tell((label, "red"), first)
+    for detail in details:
+        tell("  - ", detail)
+
+
 def warn(message: str) -> None:
     tell(("warning: ", "yellow"), message)
 

@@ -34,13 +34,14 @@ class KernelFacts(Model):
 class BinaryFacts(Model):
     kernels: dict[str, dict[str, KernelFacts]]  # by name, then architecture
     matches: dict[str, Count] = Field(default_factory=dict)  # by rule or step
+    already_applied: tuple[str, ...] = ()  # the rules that found nothing left to do
     # Patched over original, by card and then case.
     speedups: dict[str, dict[str, Annotated[Number, Field(gt=0)]]] = Field(default_factory=dict)
 
 
 class Baseline(Model):
     version: Integer
-    binaries: dict[str, BinaryFacts]
+    binaries: Annotated[dict[str, BinaryFacts], Field(min_length=1)]
 
 
 def read_baseline(path: Path) -> Baseline:

@@ -19,7 +19,8 @@ def possible_outputs(arguments: Sequence[str]) -> list[Path]:
     folders = [Path(), *map(Path, _values(words, "-odir", "--output-directory"))]
     names = list(_values(words, "-o", "--output-file"))
     if not names:
-        stems = [Path(word).stem for word in words if word.endswith(_SOURCES)]
+        suffixes = "" if any(_values(words, "-x", "--x")) else _SOURCES
+        stems = [Path(word).stem for word in words if word.endswith(suffixes) and word[:1] != "-"]
         names = [stem + suffix for stem in stems for suffix in _PRODUCTS] + list(_DEFAULT_NAMES)
         names += [word[2:] for word in words if word.startswith("-o")]  # -oFILE, or another option
     return list(dict.fromkeys(folder / name for folder in folders for name in names))

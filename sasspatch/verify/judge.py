@@ -20,7 +20,7 @@ from sasspatch.sass.labels import branch_targets, label_in
 from sasspatch.sass.units import TRANSFERS
 from sasspatch.verify.classes import EditClass, classify, risks
 
-UNCHECKED_HINT = "\nPass --unchecked to make it anyway."
+UNCHECKED_HINT = "\n  Pass --unchecked to make it anyway."
 _SHOWN = 3
 # Hints and new NOPs only lengthen distances: any other hazard that they seem to add is old.
 _CAUSED_BY_NOPS = (Kind.STALE_REUSE, Kind.WAIT_TOO_SOON, Kind.ILLEGAL_CONTROL)

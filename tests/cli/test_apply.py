@@ -179,3 +179,16 @@ def test_without_a_gpu_nothing_is_estimated_or_written(out):
         assert (result.returncode, result.stdout) == (3, "")
         assert "no GPU" in result.stderr
     assert not out.exists()
+
+
+def test_a_usage_error_is_json_too():
+    document = run_json("apply", GEMM, *INTERLEAVE, code=2)
+    assert (document["command"], document["error"]["exit_code"]) == ("apply", 2)
+    assert run_json("rules", "show", "nothing", code=2)["command"] == "rules show"
+
+
+def test_a_refusal_has_a_line_for_each_hazard(tmp_path):
+    rule = write(tmp_path / "r.yaml", "{version: 1, id: r, match: {wait: any}, set: {wait: none}}")
+    lines = run("apply", FADD_12_2, "-r", rule, "--dry-run", code=1).stderr.splitlines()
+    assert lines[0].endswith("the edit adds a hazard")
+    assert lines[-1] == "  - Pass --unchecked to make it anyway."

@@ -115,6 +115,7 @@ def test_a_bad_rule_or_a_missing_compiler_is_named(out):
         ("k.cu -Xcompiler -o other", "a.out", "other"),
         ("-Xcompiler=-fPIC -o x.so k.cu", "x.so", "a.out"),
         ("--options-file more.rsp", "two words.o", "a.out"),
+        ("-x cu -c k.cuda", "k.o", "k.cuda"),
         ("@more.rsp", "two words.o", "a.out"),
     ],
 )

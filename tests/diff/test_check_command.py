@@ -141,6 +141,39 @@ def test_a_rule_that_matches_less(project, no_gpu):
     assert baseline.read_text() == recorded
 
 
+def test_a_build_that_lost_its_patch(tmp_path):
+    patched, baseline = tmp_path / "gemm.cubin", ["--baseline", tmp_path / "baseline.yaml"]
+    rule = ["-r", "clear-reuse"]
+    run("apply", FADD_12_2, *rule, "-o", patched)
+    run("check", patched, *rule, *baseline, "--update")
+    run("check", patched, *rule, *baseline)
+    assert "no longer is" in run("check", FADD_12_2, *rule, *baseline, code=1).stdout
+    assert "not among the rules" in run("check", patched, *baseline).stdout
+
+
+def test_update_says_what_it_drops(check_after):
+    assert having("note", check_after(GEMM, GEMM, "-k", "*x64", "--update", code=0)) == {"vanished"}
+
+
+def test_a_glob_passes_over_host_files(project, no_gpu):
+    shutil.copy(shutil.which("true"), "build/host.cubin")
+    run("check", "--update")
+    Path("build/gemm.cubin").unlink()
+    assert "no file with GPU code" in run("check", code=2).stderr
+
+
+def test_thresholds_for_no_kernel_are_an_error(project):
+    project.write_text(project.read_text() + "kernels: {gem_256x128: {registers: 8}}")
+    assert "Did you mean 'gemm_256x128'" in run("check", "--update", code=2).stderr
+
+
+def test_a_report_does_not_replace_a_rule_or_a_binary(project):
+    rule = shutil.copy(ROOT / "rules" / "clear-reuse.yaml", "mine.yaml")
+    for used in (rule, "build/gemm.cubin"):
+        options = ["-r", rule, "--baseline", "b.yaml", "--update", "--junit", used]
+        assert "for something else" in run("check", "build", *options, code=2).stderr
+
+
 def test_a_glob_that_matches_nothing_is_an_error(project):
     write(project, PROJECT.replace("build/", "dist/"))
     assert "sasspatch.yaml:4: " in run("check", "--update", code=2).stderr

@@ -1,3 +1,4 @@
+import struct
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -35,6 +36,20 @@ def test_equal_code_needs_no_nvdisasm(monkeypatch):
     monkeypatch.setenv("SASSPATCH_NVDISASM", "/nowhere")
     assert run_json("diff", GEMM, GEMM)["identical_images"] == 1
     assert run_json("diff", KERNELS / "assorted-12.8-sm_90a.cubin", LINEINFO)["same"]
+
+
+def test_folders_with_unreadable_files_are_not_called_the_same(tmp_path):
+    for name, size in (("old", 2000), ("new", 3000)):
+        (tmp_path / name).mkdir()
+        write(tmp_path / name / "whole.cubin", PROBES.read_bytes())
+        write(tmp_path / name / "cut.cubin", b"damaged" + bytes(size))
+    assert "may differ" in run("diff", tmp_path / "old", tmp_path / "new", code=1).stdout
+
+
+def test_launch_bounds_count(tmp_path):
+    before, after = (struct.pack("<BBH3I", 4, 5, 12, threads, 1, 1) for threads in (384, 512))
+    wider = write(tmp_path / "wider.cubin", FADD_12_2.read_bytes().replace(before, after))
+    assert "launch bounds, in threads: 384 → 512" in findings(FADD_12_2, wider)
 
 
 def test_kernels_pair_through_anonymous_namespaces():

@@ -59,7 +59,8 @@ def test_project(file):
 
 @stored("baseline", baseline.VERSION)
 def test_baseline(file):
-    outcomes = run_json("check", PROBES, "-k", "settle", "--baseline", file)["outcomes"]
+    options = ["-k", "settle", "-r", HERE / "rule-1.yaml", "--baseline", file]
+    outcomes = run_json("check", PROBES, *options)["outcomes"]
     assert {outcome["status"] for outcome in outcomes} == {"passed"}
 
 

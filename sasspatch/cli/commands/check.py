@@ -79,6 +79,7 @@ def command(
         paths = dict.fromkeys(path for pattern in inputs for path in matching_paths(pattern))
         targets = [CheckTarget(path, only, rules, run) for path in paths]
     read = [config, *(path for target in targets for path in (target.path, file_of(target.run)))]
+    read += [Path(rule.document.name) for target in targets for rule in target.rules]
     if update:
         check_output(baseline, *read)
     if junit:

@@ -88,7 +88,7 @@ def command(
     if emit_rule:
         from sasspatch.report.terminal import tell
 
-        nothing = f"No pattern in the control bits, so {emit_rule} was not written."
+        nothing = f"No pattern that a safe rule can repeat, so {emit_rule} was not written."
         tell(f"Wrote {emit_rule}: {emitted.pattern}" if emitted else nothing)
     sys.exit(0 if result.same else 1)
 

@@ -5,9 +5,8 @@ import click
 
 from sasspatch.cli.options import PATH, Amount, json_option, print_json, selection_options
 from sasspatch.cli.rule_options import optional_rule_option, rules_from_options, set_option
-from sasspatch.cli.run_options import required, run_options
+from sasspatch.cli.run_options import how_to_run, required, timing_options
 from sasspatch.files import check_output, write_bytes
-from sasspatch.gpu.results import Options
 from sasspatch.gpu.workload.spec import Run, file_of
 from sasspatch.jobs.selection import Filter, Selection
 
@@ -29,7 +28,8 @@ from sasspatch.jobs.selection import Filter, Selection
 @click.option("--seed", type=int, default=0, metavar="N", help="For the choice of candidates.")
 @optional_rule_option
 @set_option
-@run_options
+@how_to_run
+@timing_options
 @selection_options
 @json_option
 def command(
@@ -42,7 +42,8 @@ def command(
     references: tuple[str, ...],
     settings: tuple[str, ...],
     run: Run | None,
-    options: Options,
+    seconds: float,
+    timeout: float,
     only: Filter,
     jobs: int | None,
     as_json: bool,
@@ -61,8 +62,6 @@ def command(
     from sasspatch.report.tune import LiveStatus, show_tune, tune_html
 
     run = required(run)
-    if options.tolerance is not None or options.sustained:
-        raise click.UsageError("tune takes neither --tolerance nor --sustained; validate does.")
     rules = rules_from_options(references or DEFAULT_RULES, settings)
     read = [source, file_of(run), *(Path(rule.document.name) for rule in rules)]
     check_output(output, *read)
@@ -70,7 +69,7 @@ def command(
     if html:
         check_output(html, output, state, *read)
     selection, live = Selection(source, only, jobs), LiveStatus()
-    how = Settings(budget, options.seconds, options.timeout, seed, rules, state, resume, live)
+    how = Settings(budget, seconds, timeout, seed, rules, state, resume, live)
     try:
         result = tune_by(selection, run, how)
     finally:
