@@ -153,6 +153,8 @@ def test_any_walk_over_all_levers_replays(seed, tmp_path):
     check = ["check", "-r", rule, "--baseline", baseline, "--update"]
     assert "fits its code" in run(*check, GEMM_13).stdout
     assert "tuned" not in baseline.read_text()
+    assert "fits its code" in run(*check, out).stdout
+    assert "no longer is" in run(*check[:-1], GEMM_13, code=1).stdout
     assert "requires the code" in run(*check, GEMM, code=1).stdout
 
 
