@@ -25,7 +25,7 @@ from sasspatch.gpu.device import require_gpu
 from sasspatch.gpu.results import Options
 from sasspatch.gpu.workload.spec import Workload
 from sasspatch.jobs.apply_matching import apply_matching
-from sasspatch.jobs.tune import Settings, tune_by
+from sasspatch.jobs.tune import Settings, tune
 from sasspatch.jobs.validate import validate
 
 __all__ = ["Launch", "applied", "capture", "disable", "enable"]
@@ -119,7 +119,7 @@ class Launch:
             raise InputError(f"{folder}: cannot make the folder: {error.strerror}") from None
         check_output(file := _tuned_file(folder, self.cubin))
         with with_warnings():
-            result = tune_by(to_selection(self.cubin), self._workload, settings)
+            result = tune(to_selection(self.cubin), self._workload, settings)
         if result.rule_text:
             write_bytes(file, result.rule_text.encode())
             if _hook:

@@ -23,11 +23,13 @@ from sasspatch.gpu.workload.spec import file_of
 from sasspatch.jobs import apply as applying
 from sasspatch.jobs import diff as diffing
 from sasspatch.jobs import lint as linting
+from sasspatch.jobs import tune as tuning
 from sasspatch.jobs import validate as validating
 from sasspatch.jobs.apply import ApplyResult
 from sasspatch.jobs.diff import DiffResult
 from sasspatch.jobs.lint import LintResult
-from sasspatch.jobs.tune import Settings, TuneResult, tune_by
+from sasspatch.jobs.tune import Settings
+from sasspatch.jobs.tune_results import TuneResult
 from sasspatch.jobs.validate import Validation
 from sasspatch.schema.rule_loading import Rule, rule_from_text
 
@@ -126,7 +128,7 @@ def tune(
         if output is not None:
             read = [selection.source] if isinstance(selection.source, Path) else []
             check_output(Path(output), file_of(run), *read)
-        result = tune_by(selection, run, settings)
+        result = tuning.tune(selection, run, settings)
     if output is not None and result.rule_text:
         write_bytes(Path(output), result.rule_text.encode())
     return result

@@ -3,9 +3,10 @@
 import signal
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from sasspatch.analysis.baseline import Baseline
@@ -14,27 +15,24 @@ from sasspatch.errors import InputError, MissingError, RefusedError
 from sasspatch.files import write_bytes
 from sasspatch.gpu.device import Gpu, require_gpu
 from sasspatch.gpu.race_jobs import RUN_HEAT
-from sasspatch.gpu.results import Interval, Speed, SpeedResult
 from sasspatch.gpu.stage import StageSpec
 from sasspatch.gpu.worker import Worker
 from sasspatch.gpu.workload.spec import Run, Workload
-from sasspatch.jobs import feedback
 from sasspatch.jobs.apply import apply
 from sasspatch.jobs.diff import DiffResult, diff
 from sasspatch.jobs.selection import Filter, Part, Selection
+from sasspatch.jobs.tune_results import TuneResult, rule_meta, summary
 from sasspatch.jobs.validate import best_kernels, prepare
 from sasspatch.jobs.workload import workload_stages
 from sasspatch.schema.rule_loading import Rule, load_rules, rule_from_text
-from sasspatch.schema.search import VERSION, KernelSearch, Point, SearchState, read_search
-from sasspatch.tune.racing import Final, Racing, RunHeat
+from sasspatch.schema.search import VERSION, KernelSearch, SearchState, read_search
+from sasspatch.tune.racing import Racing, RunHeat
 from sasspatch.tune.rule_seeds import rule_seeds
 from sasspatch.tune.rule_text import rule_text
 from sasspatch.tune.search import Search
 from sasspatch.tune.workshop import Builder, Workshop
 
 DEFAULT_RULES = ("ffma-interleave", "fadd-interleave")
-# A case counts as slowed when its whole interval is below this.
-_NO_SLOWER = 0.999
 _SECONDS_BETWEEN_SAVES = 5
 
 
@@ -58,69 +56,23 @@ class Settings:
     progress: Callable[[Status], None] | None = None
 
 
-@dataclass(frozen=True)
-class TunedCase:
-    name: str
-    speed: SpeedResult
-
-
-@dataclass(frozen=True)
-class Lever:
-    tried: int
-    accepted: int
-    kept: int  # changes in the winner, after pruning
-
-
-@dataclass(frozen=True)
-class TunedKernel:
-    name: str
-    code_hash: str
-    compiler: str | None
-    gained: bool
-    no_gain_because: str | None
-    speedup: Interval | None  # the geometric mean over its cases, measured afresh
-    cases: tuple[TunedCase, ...]
-    candidates: int
-    search_seconds: float
-    crashes: int
-    wrong_results: int  # candidates that the checker accepted and the GPU showed wrong
-    levers: Mapping[str, Lever]
-    trace: tuple[Point, ...] = field(repr=False)
-
-
-@dataclass(frozen=True)
-class TuneResult:
-    gpu: Gpu
-    kernels: tuple[TunedKernel, ...]
-    interrupted: bool
-    rule_text: str | None  # None if no kernel gained
-
-
 def launch_stages(selection: Selection, launch_file: Path) -> list[StageSpec]:
     plans = (launch.plan for launch in prepare(selection, selection, launch_file))
     opener = "sasspatch.gpu.launch_stage:LaunchStage"
     return [StageSpec(plan.name, plan.kernel, opener, plan) for plan in plans]
 
 
-def tune_by(selection: Selection, run: Run, settings: Settings) -> TuneResult:
-    """`tune`, from a launch file or a workload."""
-    if not isinstance(run, Workload):
-        return tune(selection, launch_stages(selection, run), settings)
-    with workload_stages(selection, run, settings.timeout) as specs:
-        return tune(selection, specs, settings)
-
-
-def tune(
-    selection: Selection, specs: Sequence[StageSpec], settings: Settings | None = None
-) -> TuneResult:
+def tune(selection: Selection, run: Run, settings: Settings) -> TuneResult:
     """The first Ctrl-C ends the search, and what it has found is still measured and returned."""
-    settings = settings or Settings()
     saved = _saved_searches(settings)
-    gpu = require_gpu()
-    with Worker(settings.timeout) as worker:
-        return tune_with(
-            lambda heat: worker.call(RUN_HEAT, heat), gpu, selection, specs, settings, saved
-        )
+    stages: AbstractContextManager[list[StageSpec]] = (
+        workload_stages(selection, run, settings.timeout)
+        if isinstance(run, Workload)
+        else nullcontext(launch_stages(selection, run))
+    )
+    with stages as specs, Worker(settings.timeout) as worker:
+        run_heat = partial(worker.call, RUN_HEAT)
+        return tune_with(run_heat, require_gpu(), selection, specs, settings, saved)
 
 
 def tuned_diff(selection: Selection, result: TuneResult) -> DiffResult | None:
@@ -172,11 +124,11 @@ def tune_with(
             final = None
             if search.best.changes:
                 final = racing.final(_replayed(part, kernel, search), settings.seconds)
-            kernels.append(_summary(part, kernel, search, final))
+            kernels.append(summary(part, kernel, search, final))
             if kernels[-1].gained:
                 winners[kernel.code_hash] = search.winner
     result = TuneResult(gpu, tuple(kernels), interrupted.is_set(), None)
-    return replace(result, rule_text=rule_text(winners, _meta(result))) if winners else result
+    return replace(result, rule_text=rule_text(winners, rule_meta(result))) if winners else result
 
 
 def _targets(
@@ -251,62 +203,3 @@ def _replayed(part: Part, kernel: Kernel, search: Search) -> bytes:
             f"{kernel.name}: the winner's rule does not replay to the bytes that were timed"
         )
     return result.data
-
-
-def _summary(part: Part, kernel: Kernel, search: Search, final: Final | None) -> TunedKernel:
-    racing = search.racing
-    speeds = zip(racing.cases, final.cases if final else (), strict=False)
-    cases = tuple(TunedCase(spec.name, speed) for spec, speed in speeds)
-    if final is None:
-        reason: str | None = "no candidate was faster than the original"
-    elif final.overall.verdict is not Speed.FASTER:
-        reason = "measured afresh, the best candidate is not clearly faster"
-    else:
-        slowed = (case.name for case in cases if case.speed.speedup.high < _NO_SLOWER)
-        reason = next((f"the best candidate slows case {name}" for name in slowed), None)
-    if racing.wrong:
-        feedback.warn(
-            f"{kernel.name}: {racing.wrong} candidates passed the hazard checker and "
-            "gave other results. They were dropped; the checker may be missing something here."
-        )
-    kept = [change.lever for change in search.best.changes]
-    return TunedKernel(
-        name=kernel.name,
-        code_hash=kernel.code_hash,
-        compiler=part.cubin.compiler,
-        gained=reason is None,
-        no_gain_because=reason,
-        speedup=final.overall.speedup if final else None,
-        cases=cases,
-        candidates=search.candidates,
-        search_seconds=search.trace[-1].seconds,
-        crashes=racing.crashes,
-        wrong_results=racing.wrong,
-        levers={
-            name: Lever(n, search.accepted[name], kept.count(name))
-            for name, n in sorted(search.tried.items())
-        },
-        trace=tuple(search.trace),
-    )
-
-
-def _meta(result: TuneResult) -> dict[str, object]:
-    def gain(interval: Interval) -> dict[str, object]:
-        return {
-            "gain": round(interval.ratio, 4),
-            "interval": [round(interval.low, 4), round(interval.high, 4)],
-        }
-
-    return {
-        "card": result.gpu.name,
-        "driver": f"for CUDA {result.gpu.driver}",
-        "kernels": {
-            kernel.name: {
-                "compiler": f"ptxas {kernel.compiler or 'unknown'}",
-                **gain(kernel.speedup),
-                "cases": {case.name: round(case.speed.speedup.ratio, 4) for case in kernel.cases},
-            }
-            for kernel in result.kernels
-            if kernel.gained and kernel.speedup
-        },
-    }

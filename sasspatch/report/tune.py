@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from sasspatch.binary.demangle import demangle
 from sasspatch.jobs.diff import DiffResult
-from sasspatch.jobs.tune import Status, TunedKernel, TuneResult
+from sasspatch.jobs.tune import Status
+from sasspatch.jobs.tune_results import TunedKernel, TuneResult
 from sasspatch.report.diff_html import diff_sections
 from sasspatch.report.markup import html_text
 from sasspatch.report.page import page

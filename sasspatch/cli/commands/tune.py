@@ -57,7 +57,7 @@ def command(
     Example:
       sasspatch tune gemm.cubin --launch gemm.launch.yaml -o tuned.yaml --budget 60
     """
-    from sasspatch.jobs.tune import DEFAULT_RULES, Settings, tune_by, tuned_diff
+    from sasspatch.jobs.tune import DEFAULT_RULES, Settings, tune, tuned_diff
     from sasspatch.report.terminal import say
     from sasspatch.report.tune import LiveStatus, show_tune, tune_html
 
@@ -71,7 +71,7 @@ def command(
     selection, live = Selection(source, only, jobs), LiveStatus()
     how = Settings(budget, seconds, timeout, seed, rules, state, resume, live)
     try:
-        result = tune_by(selection, run, how)
+        result = tune(selection, run, how)
     finally:
         live.clear()
     if result.rule_text:

@@ -1,0 +1,113 @@
+"""What `tune` found, and whether it counts as a gain."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from sasspatch.binary.cubin import Kernel
+from sasspatch.gpu.device import Gpu
+from sasspatch.gpu.results import Interval, Speed, SpeedResult
+from sasspatch.jobs import feedback
+from sasspatch.jobs.selection import Part
+from sasspatch.schema.search import Point
+from sasspatch.tune.racing import Final
+from sasspatch.tune.search import Search
+
+# A case counts as slowed when its whole interval is below this.
+_NO_SLOWER = 0.999
+
+
+@dataclass(frozen=True)
+class TunedCase:
+    name: str
+    speed: SpeedResult
+
+
+@dataclass(frozen=True)
+class Lever:
+    tried: int
+    accepted: int
+    kept: int  # changes in the winner, after pruning
+
+
+@dataclass(frozen=True)
+class TunedKernel:
+    name: str
+    code_hash: str
+    compiler: str | None
+    gained: bool
+    no_gain_because: str | None
+    speedup: Interval | None  # the geometric mean over its cases, measured afresh
+    cases: tuple[TunedCase, ...]
+    candidates: int
+    search_seconds: float
+    crashes: int
+    wrong_results: int  # candidates that the checker accepted and the GPU showed wrong
+    levers: Mapping[str, Lever]
+    trace: tuple[Point, ...] = field(repr=False)
+
+
+@dataclass(frozen=True)
+class TuneResult:
+    gpu: Gpu
+    kernels: tuple[TunedKernel, ...]
+    interrupted: bool
+    rule_text: str | None  # None if no kernel gained
+
+
+def summary(part: Part, kernel: Kernel, search: Search, final: Final | None) -> TunedKernel:
+    racing = search.racing
+    speeds = zip(racing.cases, final.cases if final else (), strict=False)
+    cases = tuple(TunedCase(spec.name, speed) for spec, speed in speeds)
+    if final is None:
+        reason: str | None = "no candidate was faster than the original"
+    elif final.overall.verdict is not Speed.FASTER:
+        reason = "measured afresh, the best candidate is not clearly faster"
+    else:
+        slowed = (case.name for case in cases if case.speed.speedup.high < _NO_SLOWER)
+        reason = next((f"the best candidate slows case {name}" for name in slowed), None)
+    if racing.wrong:
+        feedback.warn(
+            f"{kernel.name}: {racing.wrong} candidates passed the hazard checker and "
+            "gave other results. They were dropped; the checker may be missing something here."
+        )
+    kept = [change.lever for change in search.best.changes]
+    return TunedKernel(
+        name=kernel.name,
+        code_hash=kernel.code_hash,
+        compiler=part.cubin.compiler,
+        gained=reason is None,
+        no_gain_because=reason,
+        speedup=final.overall.speedup if final else None,
+        cases=cases,
+        candidates=search.candidates,
+        search_seconds=search.trace[-1].seconds,
+        crashes=racing.crashes,
+        wrong_results=racing.wrong,
+        levers={
+            name: Lever(n, search.accepted[name], kept.count(name))
+            for name, n in sorted(search.tried.items())
+        },
+        trace=tuple(search.trace),
+    )
+
+
+def rule_meta(result: TuneResult) -> dict[str, object]:
+    def gain(interval: Interval) -> dict[str, object]:
+        return {
+            "gain": round(interval.ratio, 4),
+            "interval": [round(interval.low, 4), round(interval.high, 4)],
+        }
+
+    return {
+        "card": result.gpu.name,
+        "driver": f"for CUDA {result.gpu.driver}",
+        "kernels": {
+            kernel.name: {
+                "compiler": f"ptxas {kernel.compiler or 'unknown'}",
+                **gain(kernel.speedup),
+                "cases": {case.name: round(case.speed.speedup.ratio, 4) for case in kernel.cases},
+            }
+            for kernel in result.kernels
+            if kernel.gained and kernel.speedup
+        },
+    }
