@@ -89,7 +89,7 @@ def _request(line: Line, address: int, labels: dict[str, int]) -> Asked | InputE
     try:
         text = with_label_quoted(line.text, labels)
         # A target given as a number is measured from the line's own address, if it has one.
-        if line.mark is not None and not label_in(text):
+        if line.mark is not None and line.mark != address and not label_in(text):
             address = line.mark
         return Request(line.control, address, resolved(text, address, labels), line.hidden)
     except InputError as error:

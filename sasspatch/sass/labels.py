@@ -67,7 +67,7 @@ def resolved(text: str, address: int, labels: Mapping[str, int]) -> str:
     if "`" not in text:
         return text
     if (label := label_in(text)) in labels:
-        return _REFERENCE.sub(f"{labels[label or '']:#x}", text)
+        return text.replace(f"`({label})", hex(labels[label or ""]))
     return _TO_SECTION_START.sub(f"{-address - WORD_BYTES:#x}", text)
 
 

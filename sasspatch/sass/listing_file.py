@@ -25,6 +25,7 @@ _KERNEL = re.compile(
 _COMMENT = re.compile(rf"({_STRING})|(?://|#).*|/\*.*?(\*/|$)")
 _MARKED = re.compile(r"\]\s*/\*\s*[0-9a-fA-F]{1,8}\s*\*/")
 _LABEL = re.compile(r"([^\s\[:;]+):\s*")
+_USUAL_LABEL = re.compile(r"(\.L_x_[0-9]{1,9}):\n?")
 
 
 @dataclass
@@ -77,6 +78,9 @@ def parse_listing(lines: Iterable[str], file: str) -> Iterator[KernelText]:
     for number, text in enumerate(lines, 1):
         line: Line | InputError | None = None if open_comment else parse_usual_line(text)
         if line is None:
+            if not open_comment and (label := _USUAL_LABEL.fullmatch(text)):
+                kernel.labels.append((label[1], len(kernel.lines), number))
+                continue
             if len(text) > MAX_LINE or "\0" in text:
                 raise kernel.error(number, "not a listing; make one with `sasspatch disasm`")
             if open_comment:

@@ -28,6 +28,7 @@ _USUAL = re.compile(
 _SHOWN = 80
 
 _controls = Memo(Control.parse)
+_new = tuple.__new__  # quicker than a NamedTuple's own constructor
 
 
 class Line(NamedTuple):
@@ -68,7 +69,7 @@ def parse_usual_line(written: str) -> Line | None:
         return None
     control, mark, text, descriptor = found.groups()
     hidden = parse_hidden(descriptor) if descriptor else NOTHING
-    return tuple.__new__(Line, (_controls[control], int(mark, 16), text, hidden))
+    return _new(Line, (_controls[control], int(mark, 16), text, hidden))
 
 
 def parse_line(written: str, *, needs_control: bool = True) -> Line:

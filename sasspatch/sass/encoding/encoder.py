@@ -38,7 +38,7 @@ class Encoder:
     def __init__(self, arch: Arch, table: Table) -> None:
         self.arch, self.table = arch, table
         self._candidates: dict[tuple[object, ...], list[tuple[Form, int]]] = {}
-        self._styles: Memo[str, str] = Memo(lambda text: parse_operand(text).style)
+        self._style_of = Memo[str, str](lambda text: parse_operand(text).style).__getitem__
         self._shortcuts: dict[tuple[str, ...], Shortcut | None] = {}
         self._operand_bits = Memo(operand_bits)
 
@@ -49,7 +49,7 @@ class Encoder:
 
     def encode(self, text: str, address: int = 0) -> Encoded:
         first, operands = split_text(text)
-        key = (first, *map(self._styles.__getitem__, operands))
+        key = (first, *map(self._style_of, operands))
         try:
             shortcut = self._shortcuts[key]
         except KeyError:

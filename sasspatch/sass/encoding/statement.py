@@ -22,7 +22,7 @@ _VALUE = re.compile(
     r"|(-?0X[0-9A-F]{1,32}|-?[0-9]{1,32}))(?!\w)"
 )
 _FLOAT = re.compile(r"[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:E[-+]?[0-9]+)?|INF|[QS]?NAN)")
-_HEX = re.compile("-?0X[0-9A-F]{1,32}")
+_ENDS_IN_NUMBER = re.compile(r"(|[^{]*[\[+])(-?0X[0-9A-F]{1,32})(\]?)")
 _DECORATION = re.compile(r"[-~!|]|\.\w+")
 _BRACKET = re.compile(r"\[([^\[\]]*)\]([^\[\]]*)$")
 _GUARD = re.compile(r"@(!?)(U?P)([0-6T])")
@@ -107,8 +107,10 @@ def parse_head(text: str) -> Head:
 @lru_cache(maxsize=1 << 17)
 def parse_operand(written: str) -> Operand:
     text = written.strip().upper()
-    if _HEX.fullmatch(text):  # the commonest operand that has not been seen before
-        return Operand(INTEGER, INTEGER, (INTEGER,), (int(text, 16),), False)
+    # Most new operands are old ones with another number at the end, which is all there is to read.
+    if (found := _ENDS_IN_NUMBER.fullmatch(text)) and found[2] != "0X0":
+        kind, style, old_files, old, reuse = parse_operand(f"{found[1]}0X0{found[3]}")
+        return Operand(kind, style, old_files, (*old[:-1], int(found[2], 16)), reuse)
     if _FLOAT.fullmatch(text):
         return Operand(FLOAT, FLOAT, (FLOAT,), (_number(text),), False)
     reuse = ".REUSE" in text
