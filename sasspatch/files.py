@@ -164,11 +164,22 @@ def copy_folder(source: Path, path: Path, changed: Mapping[str, Chunks]) -> None
     with _writing(path):
         try:
             shutil.copytree(source, temporary, symlinks=True, copy_function=copy)
+            _keep_links_inside(source, temporary)
             temporary.rename(target)
         except shutil.Error as error:
             raise InputError(f"{path}: cannot write it: {error.args[0][0][2]}") from None
         finally:
             shutil.rmtree(temporary, ignore_errors=True)
+
+
+def _keep_links_inside(source: Path, copy: Path) -> None:
+    """An absolute link within the copy would still lead to the file that was not patched."""
+    root = source.resolve()
+    for link in [path for path in copy.rglob("*") if path.is_symlink()]:
+        target = Path(os.path.realpath(link))
+        if link.readlink().is_absolute() and target.is_relative_to(root):
+            link.unlink()
+            link.symlink_to(os.path.relpath(copy / target.relative_to(root), link.parent))
 
 
 def write_bytes(path: Path, data: bytes, mode_from: Path | None = None) -> None:

@@ -1,10 +1,12 @@
 """`check`: guarding a build against its baseline."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from sasspatch.binary.demangle import name_matches
+from sasspatch.diff.identity import stable_name
 from sasspatch.diff.regressions import Outcome, Status, compare_kernels, speed_floor, thresholds_for
 from sasspatch.errors import InputError, MissingError, RefusedError, suggest
 from sasspatch.files import write_bytes
@@ -21,6 +23,7 @@ from sasspatch.verify.judge import UNCHECKED_HINT
 
 # A recorded ratio is kept unless the new one is further off, so that noise does not churn the file.
 _RATIO_NOISE = 0.004
+_PATCH_LOST = "the build was as the rules want it, and no longer is"
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,7 @@ class _Examined:
     facts: BinaryFacts
     outcomes: list[Outcome] = field(default_factory=list)
     ran: tuple[str, ...] = ()  # the rules, if none failed
+    edited: set[str] = field(default_factory=set)  # the kernels that they change
     validation: Validation | None = None
 
 
@@ -53,7 +57,10 @@ def check(
 ) -> CheckResult:
     """With `update`, records the baseline, unless something fails that needs none to fail."""
     is_new = update and not (baseline_file.is_file() and baseline_file.stat().st_size)
-    old = {} if is_new else read_baseline(baseline_file).binaries
+    try:
+        old = {} if is_new else read_baseline(baseline_file).binaries
+    except InputError as error:
+        raise InputError(f"{error}{'; delete it to record afresh' * update}") from None
     examined = {
         target.label: _examine(target, options or Options(), require_gpu, jobs)
         for target in labelled(targets)
@@ -70,6 +77,8 @@ def check(
         elif before:
             changes = compare_kernels(label, before.kernels, found.facts.kernels, project)
             outcomes += [replace(x, status=Status.NOTE) for x in changes if x.check == "vanished"]
+            if before.already_applied and found.edited:
+                outcomes.append(Outcome(label, label, "rule", Status.NOTE, _PATCH_LOST))
         outcomes += _judge_cases(label, None if update else before, found.validation, project)
         found.facts = _with_speedups(found, before)
     status = Status.NOTE if update else Status.FAILED
@@ -115,10 +124,15 @@ def _examine(
         exact = [rule.id for rule in target.rules if rule.spec.produces]
         found.outcomes += [Outcome(label, x, "rule", Status.PASSED, "fits its code") for x in exact]
         counted = (rule for rule in result.rules if rule.id not in exact)
-        matches = {step.step: step.matches for rule in counted for step in rule.steps}
-        done = tuple(rule.id for rule in result.rules if not any(s.edits for s in rule.steps))
-        found.facts = found.facts.model_copy(update={"matches": matches, "already_applied": done})
+        matches: Counter[str] = Counter()
+        for step in (step for rule in counted for step in rule.steps):
+            matches[step.step] += step.matches
         found.ran = tuple(rule.id for rule in result.rules)
+        found.edited = {stable_name(kernel.name) for kernel in result.kernels if kernel.edits}
+        applied = () if found.edited else found.ran
+        found.facts = found.facts.model_copy(
+            update={"matches": dict(matches), "already_applied": applied}
+        )
         patched = Selection(result.patched, target.only, jobs)
     if target.run:
         try:
@@ -163,9 +177,8 @@ def _rule_changes(old: BinaryFacts, found: _Examined) -> Iterator[tuple[str, Sta
     dropped = {*old.matches, *old.already_applied} - {*new.matches, *found.ran}
     for name in sorted(dropped):
         yield name, Status.NOTE, "in the baseline, and not among the rules now"
-    for rule in old.already_applied:
-        if rule in found.ran and rule not in new.already_applied:
-            yield rule, Status.FAILED, "the build was as this rule wants it, and no longer is"
+    if set(found.ran) <= set(old.already_applied) and found.edited & old.kernels.keys():
+        yield ", ".join(found.ran), Status.FAILED, _PATCH_LOST
 
 
 def _judge_cases(

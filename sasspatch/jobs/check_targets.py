@@ -105,4 +105,6 @@ def match_labels(old: Mapping[str, BinaryFacts], new: Mapping[str, BinaryFacts])
         if any(overlap.values()):
             matched[label] = max(overlap, key=overlap.__getitem__)
             spare.remove(matched[label])
+        elif namesakes := [o for o in old if old[o].kernels.keys() <= new[label].kernels.keys()]:
+            matched[label] = namesakes[-1]  # a new version, with the old one still beside it
     return matched

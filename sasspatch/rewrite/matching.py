@@ -104,7 +104,9 @@ class _Compiler:
         return (match,) if atom(self.code[match.at]) else ()
 
     def _guard(self, pattern: str, match: Match) -> Iterable[Match]:
-        captures = match_text(pattern, self.code[match.at].syntax.guard or "PT", match.captures)
+        # No guard is PT to a name or a capture, but a wildcard such as P? asks for a real one.
+        guard = self.code[match.at].syntax.guard or ("" if set(pattern) & set("*?") else "PT")
+        captures = match_text(pattern, guard, match.captures) if guard else None
         return () if captures is None else (match._replace(captures=captures),)
 
     def _operands(self, patterns: Sequence[str], match: Match) -> Iterable[Match]:

@@ -4,44 +4,52 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 
+import numpy as np
+
 from sasspatch.schema.code_lines import CAPTURE
 
 Captures = Mapping[str, str]
 
-_NUMBER = re.compile(r"[-+]?(0x[0-9a-f]+|[0-9]+\.?[0-9]*(e[-+]?[0-9]+)?)", flags=re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?(0x[0-9a-f]{1,16}|[0-9]+\.?[0-9]*(e[-+]?[0-9]+)?)", flags=re.IGNORECASE)
+_DECIMAL_OFFSET = re.compile(r"(?<=[\[+-])[0-9]{1,20}(?=\])")
 _TOKEN = re.compile(rf"{CAPTURE.pattern}|\*+|.", flags=re.DOTALL)
 
 
-@lru_cache(maxsize=1024)
-def _compile(pattern: str) -> re.Pattern[str]:
-    parts, seen = [], set()
-    for token in _TOKEN.finditer(" ".join(pattern.replace(".reuse", "").split())):
+@lru_cache(maxsize=1 << 12)
+def _compile(pattern: str, bound: tuple[tuple[str, str], ...]) -> re.Pattern[str]:
+    known = {name: re.escape(text) for name, text in bound}
+    spelt = _DECIMAL_OFFSET.sub(lambda found: hex(int(found[0])), pattern.replace(".reuse", ""))
+    parts = []
+    for token in _TOKEN.finditer(" ".join(spelt.split())):
         if name := token[1]:
-            parts.append(f"(?P={name})" if name in seen else f"(?P<{name}>.+?)")
-            seen.add(name)
+            parts.append(known.get(name, f"(?P<{name}>.+?)"))
+            known.setdefault(name, f"(?P={name})")
         else:
             parts.append({"*": ".*", "?": "."}.get(token[0][0]) or re.escape(token[0]))
     return re.compile(".*" if pattern == "_" else "".join(parts), flags=re.IGNORECASE)
 
 
 @lru_cache(maxsize=1 << 14)
-def _number(text: str) -> tuple[bool, float] | None:
-    """With its sign, which tells -0 from 0."""
+def _is_same_number(pattern: str, text: str) -> bool:
+    """Integers are compared as 32 bits, and a float also as FP32 would round it."""
     if not _NUMBER.fullmatch(text):
-        return None
-    return text.startswith("-"), int(text, 16) if "x" in text.lower() else float(text)
+        return False
+    wanted, found = (int(x, 16) if "x" in x.lower() else float(x) for x in (pattern, text))
+    if isinstance(found, int):
+        return wanted in (found, found - (1 << 32), found + (1 << 32))
+    with np.errstate(over="ignore"):
+        is_rounded = found != 0 and found == float(np.float32(wanted))
+    return (found == wanted or is_rounded) and pattern.startswith("-") == text.startswith("-")
 
 
 def match_text(pattern: str, text: str, captures: Captures) -> Captures | None:
     """`captures` with those of this pattern added. A name stands for one text throughout."""
-    if wanted := _number(pattern):  # YAML has already turned an unquoted 0x10 into 16
-        return captures if _number(text) == wanted else None
-    found = _compile(pattern).fullmatch(text)
-    if not found:
+    if _NUMBER.fullmatch(pattern):  # YAML has already turned an unquoted 0x10 into 16
+        return captures if _is_same_number(pattern, text) else None
+    bound = tuple(item for item in captures.items() if f"${item[0]}" in pattern)
+    if not (found := _compile(pattern, bound).fullmatch(text)):
         return None
     new = found.groupdict()
-    if any(captures.get(name, value) != value for name, value in new.items()):
-        return None
     return {**captures, **new} if new else captures
 
 

@@ -1,5 +1,6 @@
 """The actions that change which instructions there are: `replace`, `insert` and `delete`."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -77,7 +78,7 @@ def splice(
             middle = [picked]
         run = [*parts["before"], *middle, *parts["after"]]
         if failure or (run == [picked] and actions.insert):
-            result.skipped[failure or "the lines to insert are there already"] += 1
+            result.skipped[failure or "cannot insert: the lines are there already"] += 1
         elif run != [picked]:
             runs[match.at] = run
             result.may_mend &= not has_control
@@ -107,9 +108,9 @@ def _wanted(
                 raise RuleLineError(actions, (*place, number), error) from None
             was = None
             if place == ("replace",):
-                is_last = number + 1 == len(templates)
-                line = _inheriting(line, picked, is_first=not number, is_last=is_last)
-                was = picked if is_last else None
+                is_heir = number == _heir(templates, picked)
+                line = _inheriting(line, picked, is_first=not number, is_heir=is_heir)
+                was = picked if is_heir else None
             if assembler and "[" in line.text and line.hidden.descriptor is None:
                 line = _with_descriptor(line, picked, listing, assembler)
             new = NewLine(line._replace(control=line.control or _PLAIN), picked.address, was)
@@ -123,12 +124,21 @@ def _filled(template: str, captures: Mapping[str, str]) -> str:
     return CAPTURE.sub(lambda found: captures[found[1]], template)
 
 
-def _inheriting(line: Line, picked: Instruction, *, is_first: bool, is_last: bool) -> Line:
-    """Replacements run under its guard. The first waits as it did, and the last ends as it did."""
+def _heir(templates: Sequence[str], picked: Instruction) -> int:
+    """The last line, but barriers belong with the opcode that they were set for."""
+    control = picked.control
+    has_barriers = (control.read_barrier, control.write_barrier) != (None, None)
+    opcode = re.compile(rf"(^|\s){picked.opcode}\b", flags=re.IGNORECASE)
+    alike = [n for n, template in enumerate(templates) if has_barriers and opcode.search(template)]
+    return max(alike, default=len(templates) - 1)
+
+
+def _inheriting(line: Line, picked: Instruction, *, is_first: bool, is_heir: bool) -> Line:
+    """Replacements run under its guard. The first waits as it did, and the heir ends as it did."""
     if picked.syntax.guard and not line.text.startswith("@"):
         line = line._replace(text=f"@{picked.syntax.guard} {line.text}")
     old = picked.control._replace(reuse=0, yield_extra=0)
-    control = (old if is_last else _PLAIN)._replace(wait=old.wait if is_first else 0)
+    control = (old if is_heir else _PLAIN)._replace(wait=old.wait if is_first else 0)
     return line._replace(control=line.control or control)
 
 

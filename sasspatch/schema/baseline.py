@@ -34,7 +34,7 @@ class KernelFacts(Model):
 class BinaryFacts(Model):
     kernels: dict[str, dict[str, KernelFacts]]  # by name, then architecture
     matches: dict[str, Count] = Field(default_factory=dict)  # by rule or step
-    already_applied: tuple[str, ...] = ()  # the rules that found nothing left to do
+    already_applied: tuple[str, ...] = ()  # the rules, if together they changed nothing
     # Patched over original, by card and then case.
     speedups: dict[str, dict[str, Annotated[Number, Field(gt=0)]]] = Field(default_factory=dict)
 

@@ -18,7 +18,7 @@ _BARRIER_NAMES = [str(number) for number in range(BARRIERS)]
 def _mask(names: Sequence[str], words: Sequence[str], single: bool) -> Callable[[Any], int]:
     def parse(value: Any) -> int:
         if isinstance(value, bool):
-            value = "any" if value else "none"
+            value = "none" if not value else "any" if "any" in words else "true"
         items = [one_of([*names, *words])(item) for item in as_list(value)]
         if len(items) > 1 and (single or set(items) & set(words)):
             raise mistake(f"expected {'one' if single else 'some'} of {', '.join(names)}, or none")

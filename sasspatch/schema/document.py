@@ -29,6 +29,7 @@ class Document:
     content: bytes
     data: dict[str, Any]
     lines: Mapping[Place, int]
+    joined: Sequence[Place] = ()  # text on several lines, which YAML has made one
 
     @property
     def digest(self) -> str:
@@ -61,21 +62,23 @@ def parse_document(content: bytes, name: str, scale: int = 1) -> Document:
     if not isinstance(data, dict):
         what = "is empty" if data is None else "must be a mapping of keys to values"
         raise InputError(f"{name}:1: the file {what}")
-    return Document(name, content, data, reader.lines)
+    return Document(name, content, data, reader.lines, reader.joined)
 
 
 def parse_value(text: str, name: str) -> Any:
     """A value typed on the command line, read as YAML. What YAML cannot read is plain text."""
     try:
-        return _Reader(name).read(text.encode(errors="replace"))
+        value = _Reader(name).read(text.encode(errors="replace"))
     except InputError:
         return text
+    return text if value is None else value
 
 
 class _Reader:
     def __init__(self, name: str, max_nodes: int = MAX_NODES) -> None:
         self.name, self.max_nodes = name, max_nodes
         self.lines: dict[Place, int] = {(): 1}
+        self.joined: list[Place] = []
         self.nodes = 0
         self.constructor = yaml.constructor.SafeConstructor()
 
@@ -124,11 +127,14 @@ class _Reader:
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, place)
         if node.tag in _TEXTS:
+            is_plain = getattr(node, "style", None) in (None, "", ">")
+            if is_plain and node.end_mark.line > node.start_mark.line:
+                self.joined.append(place)
             return node.value
         if node.tag not in _SCALARS:
             raise self._error(node, f"'{node.tag}' is a YAML tag; if it is meant as text, quote it")
-        if re.fullmatch(r"[-+]?0[0-9_]+|.*:.*", node.value):
-            return node.value  # YAML would read 010 as 8 and 1:30 as 90
+        if re.fullmatch(r"[-+]?0b?[0-9_]+|.*:.*", node.value):
+            return node.value  # YAML would read 010 as 8, 0b10 as 2 and 1:30 as 90
         try:
             return self.constructor.construct_object(node)
         except (ValueError, KeyError, IndexError):

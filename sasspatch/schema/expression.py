@@ -55,9 +55,9 @@ def _value(node: ast.expr, values: Mapping[str, object]) -> int:
         case ast.Name(id=name):
             if name not in values:
                 raise InputError(f"no variable '{name}'. {suggest(name, values)}")
-            if not isinstance(value := values[name], int):
+            if not isinstance(value := values[name], int | float) or value % 1:
                 raise InputError(f"'{name}' is {value}, not a whole number")
-            return value
+            return int(value)
         case ast.UnaryOp(op=ast.USub(), operand=operand):
             return -_value(operand, values)
         case ast.BinOp(left=left, op=op, right=right) if type(op) in _OPERATORS:

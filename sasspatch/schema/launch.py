@@ -151,6 +151,8 @@ class Argument(Model):
 
     @classmethod
     def expand(cls, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {_DTYPE_ALIASES.get(key.lower(), key): item for key, item in value.items()}
         return {"pointer": value} if isinstance(value, str) else value
 
     @model_validator(mode="after")

@@ -69,12 +69,20 @@ def _addresses(value: Any) -> Any:
         for number in item.values() if isinstance(item, dict) else [item]:
             if isinstance(number, str) and re.fullmatch("[0-9a-f]{2,}", number.lower()):
                 raise mistake(f"write an address from a listing as 0x{number.lstrip('0') or 0}")
-        if isinstance(item, int) and item % WORD_BYTES:
-            raise mistake(f"no instruction begins at {item} ({item:#x}); hex needs its 0x")
+        first = item.get("min") if isinstance(item, dict) else item
+        if isinstance(first, int) and first % WORD_BYTES:
+            raise mistake(f"no instruction begins at {first} ({first:#x}); hex needs its 0x")
     return value
 
 
+def _operand(text: str) -> str:
+    if ", " in text:
+        raise mistake("give a list, with one pattern for each operand")
+    return text
+
+
 Opcode = Annotated[Text, AfterValidator(_opcode)]
+Operand = Annotated[Text, AfterValidator(_operand)]
 
 
 class Matcher(Model):
@@ -83,7 +91,7 @@ class Matcher(Model):
     kernel: Texts | None = None
     opcode: Annotated[tuple[Opcode, ...], Field(min_length=1), one_or_many(Opcode)] | None = None
     modifiers: Texts | None = None
-    operands: Annotated[tuple[Text, ...], Field(max_length=16), one_or_many(Text)] | None = None
+    operands: Annotated[tuple[Operand, ...], Field(max_length=16), one_or_many(Text)] | None = None
     guard: Annotated[bool | str, BeforeValidator(_guard)] | None = None
     address: Annotated[Ranges, BeforeValidator(_addresses)] | None = None
     file: Texts | None = None

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from sasspatch.errors import suggest
 from sasspatch.schema.actions import Actions, Otherwise
 from sasspatch.schema.code_lines import CAPTURE
+from sasspatch.schema.control_values import AUTO
 from sasspatch.schema.matcher import Matcher
 from sasspatch.schema.model import (
     ArchName,
@@ -111,6 +112,12 @@ class Step(Actions):
             raise mistake("there is no action; add 'set', 'move', 'replace', 'insert' or 'delete'")
         if self.group.by == "producer" and not self.match.names_producer:
             raise mistake("grouping by producer needs 'reads-from' in the match", "group", "by")
+        if self.otherwise and self.pick.model_fields_set == {"groups"}:
+            raise mistake(
+                "nothing is left for it: it acts only within the picked groups", "otherwise"
+            )
+        if self.move and self.set and self.set.stall not in (None, AUTO):
+            raise mistake("a move works out its own stalls; set one in a later step", "set")
         self._check_new_code()
 
     def _check_new_code(self) -> None:
@@ -191,6 +198,8 @@ class RuleFile(Step, Parameters):
             if name not in ("version", "id", "description", "arch", "requires"):
                 raise mistake(f"with 'steps', '{name}' belongs inside a step", name)
         for number, step in enumerate(self.steps):
+            if step.id and any(step.id == other.id for other in self.steps[:number]):
+                raise mistake(f"a second step called '{step.id}'", "steps", number, "id")
             if not set(step.requires or ()) <= set(self.requires or ()):
                 message = "each hash must also be under the rule's own 'requires'"
                 raise mistake(message, "steps", number, "requires")

@@ -13,6 +13,8 @@ from sasspatch.schema.model import check_version, validate
 from sasspatch.schema.rule import PARAMETER_NAME, VERSION, Parameters, RuleFile, Step
 
 _SUFFIXES = (".yaml", ".yml")
+_CODE_KEYS = ("replace", "insert", "before", "after")
+_PARAMETER = re.compile(rf"\$({PARAMETER_NAME})")
 _LITERAL_KEYS = ("id", "description", "params", "tests", "meta")
 
 
@@ -63,6 +65,10 @@ class Rule:
 
 def rule_from_document(document: Document, given: Mapping[str, Any] | None = None) -> Rule:
     check_version(document, "rule", VERSION)
+    for place in document.joined:
+        keys = [step for step in place if isinstance(step, str)]
+        if keys[-1] in _CODE_KEYS and keys[0] != "meta":
+            raise document.error(place, "YAML joins these lines into one; put a | after the colon")
     declared = {key: value for key, value in document.data.items() if key.lower() == "params"}
     params = validate(Parameters, document, declared).params
     values = {name: param.default for name, param in params.items()} | dict(given or {})
@@ -75,7 +81,7 @@ def rule_from_document(document: Document, given: Mapping[str, Any] | None = Non
             }
         if isinstance(value, list):
             return [fill(item, (*place, n)) for n, item in enumerate(value)]
-        if isinstance(value, str) and (found := re.fullmatch(rf"\$({PARAMETER_NAME})", value)):
+        if isinstance(value, str) and (found := _PARAMETER.fullmatch(value)):
             if found[1] in values:
                 return values[found[1]]
             # A misspelt `params` is the likelier mistake, and validation names it.
@@ -83,6 +89,8 @@ def rule_from_document(document: Document, given: Mapping[str, Any] | None = Non
                 raise document.error(
                     place, f"no parameter '{found[1]}'. {suggest(found[1], values)}"
                 )
+        if isinstance(value, str):
+            return _PARAMETER.sub(lambda inner: str(values.get(inner[1], inner[0])), value)
         return value
 
     valid_keys = {field.alias for field in RuleFile.model_fields.values()}

@@ -171,3 +171,20 @@ def test_the_manuals_examples_work(number, tmp_path):
         tmp_path / "rule.yaml", re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL)[number]
     )
     assert run_json("apply", GEMM, "-k", "gemm_128x64", "-r", file, "--dry-run")["edits"] > 0
+
+
+def test_a_replaced_load_keeps_its_barrier():
+    tested = rule("""
+        changes-results: true
+        match: {opcode: LDS, operands: [$D, $A]}
+        replace: ["LDS $D, $A", "FADD $D, $D, $D"]
+        tests:
+          - before: |
+              [B------:R-:W2:-:S02] LDS R0, [R2] ;
+              [B--2---:R-:W-:-:S05] EXIT ;
+            after: |
+              [B------:R-:W2:-:S02] LDS R0, [R2] ;
+              [B--2---:R-:W-:-:S01] FADD R0, R0, R0 ;
+              [B--2---:R-:W-:-:S05] EXIT ;
+    """)
+    assert [test.differences for test in run_rule_tests([tested]).tests] == [()]

@@ -90,12 +90,14 @@ def test_a_wheel_gets_a_new_record_and_keeps_the_rest(tmp_path, rule):
 
 
 def test_a_folder_is_copied_whole_or_patched_in_place(tmp_path, folder, rule):
+    (folder / "absolute.so").symlink_to(folder / "deep/libstamps.so")
     result = run_json("apply", folder, "-r", rule, "-o", tmp_path / "new")
     assert {image["image"].partition(":")[0] for image in result["images"]} == {
         "deep/libstamps.so.1"
     }
     assert (tmp_path / "new/deep/notes.txt").read_text() == "kept"
     assert (tmp_path / "new/deep/libstamps.so").is_symlink()
+    assert (tmp_path / "new/absolute.so").samefile(tmp_path / "new/deep/libstamps.so.1")
     assert (
         "exists already" in run("apply", folder, "-r", rule, "-o", tmp_path / "new", code=2).stderr
     )

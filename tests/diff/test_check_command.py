@@ -143,12 +143,17 @@ def test_a_rule_that_matches_less(project, no_gpu):
 
 def test_a_build_that_lost_its_patch(tmp_path):
     patched, baseline = tmp_path / "gemm.cubin", ["--baseline", tmp_path / "baseline.yaml"]
-    rule = ["-r", "clear-reuse"]
+    rule = ["-r", "clear-yield", "-r", "fadd-interleave"]  # the second undoes some of the first
     run("apply", FADD_12_2, *rule, "-o", patched)
     run("check", patched, *rule, *baseline, "--update")
     run("check", patched, *rule, *baseline)
     assert "no longer is" in run("check", FADD_12_2, *rule, *baseline, code=1).stdout
     assert "not among the rules" in run("check", patched, *baseline).stdout
+
+
+def test_a_new_version_is_checked_beside_the_old(check_after):
+    result = check_after(drift("ampere"), drift("ampere"), drift("ampere-spills"), code=1)
+    assert having("failed", result) == {"spills", "stack"}
 
 
 def test_update_says_what_it_drops(check_after):

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from sasspatch.analysis.program import Program
@@ -102,3 +104,45 @@ def test_numbers_match_by_value():
 def test_an_address_copied_from_a_listing_is_not_read_as_decimal(address):
     with pytest.raises(InputError, match="0x"):
         matching(f"{{address: {address}}}")
+
+
+@pytest.mark.parametrize(
+    ("match", "expected"),
+    [
+        ("{operands: [$D, ...], precedes: {operands: [_, '*$D.64]']}}", [0]),
+        ("{operands: [..., 0.1]}", [2]),
+        ("{operands: [_, _, -256, ...]}", [3]),
+        ("{operands: [_, 'c[0][528]']}", [0]),
+        ("{guard: 'P?'}", [2]),
+        ("{guard: PT}", [0, 1, 3]),
+    ],
+)
+def test_patterns_mean_what_they_seem_to(match, expected):
+    code = snippet("""
+        LDC.64 R2, c[0x0][0x210]
+        LDG.E R0, desc[UR4][R2.64]
+        @P0 FMUL R0, R0, 0.10000000149011611938
+        LOP3.LUT R1, R0, 0xffffff00, RZ, 0xc0, !PT
+    """)
+    assert matching(match, code) == expected
+
+
+def test_a_parameter_may_be_part_of_a_text():
+    found = rule("params: {k: red}\nmatch: {kernel: '*$k*$other'}\nset: {stall: 2}")
+    assert found.spec.match.kernel == ("*red*$other",)
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ("match: {opcode: NOP}\nreplace:\n  NOP // one\n  NOP", "put a |"),
+        ("match: {operands: 'R1, R2'}\ndelete: true", "one pattern for each"),
+        ("match: {address: {min: 0b00}}\ndelete: true", "0xb00"),
+        ("match: {opcode: NOP}\nset: {stall: 9}\nmove: {up: 1}", "later step"),
+        ("match: {opcode: NOP}\npick: {groups: 0}\notherwise: {stall: 2}", "nothing is left"),
+        ("steps: [&a {id: a, match: {opcode: NOP}, delete: true}, *a]", "a second step"),
+    ],
+)
+def test_rules_that_would_not_do_what_they_say(body, cause):
+    with pytest.raises(InputError, match=re.escape(cause)):
+        rule(body)
