@@ -38,6 +38,7 @@ class ControlFlow:
         starts = sorted(leader for leader in leaders if leader < len(code))
         self.blocks = [Block(a, b) for a, b in zip(starts, [*starts[1:], len(code)], strict=False)]
         self.block_of = [n for n, b in enumerate(self.blocks) for _ in range(b.start, b.end)]
+        self.is_open_ended = False  # its last instruction may be followed by another
         for number, block in enumerate(self.blocks):
             last = code[block.end - 1]
             reached = [self.block_of[target] for target in targets.get(block.end - 1, ())]
@@ -48,6 +49,7 @@ class ControlFlow:
                 block.successors = reached
             block.returns = last.opcode == "RET"
             continues = is_call or last.opcode not in TRANSFERS or _is_conditional(last)
+            self.is_open_ended = continues
             if continues and block.end < len(code) and number + 1 not in block.successors:
                 block.successors.append(number + 1)
             for successor in block.successors:

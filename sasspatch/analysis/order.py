@@ -23,6 +23,8 @@ def obstacle(first: Footprint, second: Footprint) -> str | None:
         return "their memory may alias"
     if (first.writes & second.touches | first.reads & second.writes) & REGISTERS:
         return DEPENDENT
+    if all("SP" in each.shape.form.split(".") for each in (first, second)):
+        return "sparse MMAs may reuse their metadata, by a flag that is not followed"
     return None
 
 

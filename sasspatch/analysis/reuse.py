@@ -13,7 +13,7 @@ from sasspatch.sass.control import SLOTS
 # A bit for each register of a bank.
 EVEN = GENERAL // 3
 ODD = EVEN << 1
-_REACH = 32  # instructions
+_REACH = 32  # instructions, without NOPs
 
 
 def scan_reuse(
@@ -61,13 +61,13 @@ def _follow(schedule: Schedule, first: int, slot: int, found: list[Hazard]) -> i
         ports = (SLOTS[slot], SLOTS[slot])
         found.append(Hazard(Kind.STALE_REUSE, first, at, certain, kept, ports=ports))
 
-    at = first
+    at, steps = first, 0
     while True:
         guard_changed |= bool(prints[at].writes & guard)
         if prints[at].writes & kept and not doubted:
             stale, doubted = prints[at].shape.understood, True
             report(certain=False)
-        if ends_block[at] or at - first == _REACH:
+        if ends_block[at] or steps == _REACH:
             if not doubted:
                 at, last = first, at
                 report(certain=False)
@@ -75,6 +75,7 @@ def _follow(schedule: Schedule, first: int, slot: int, found: list[Hazard]) -> i
             return at
         at += 1
         theirs = prints[at]
+        steps += theirs.shape.form != "NOP"
         read = theirs.slot(slot)
         if read & kept:
             other_threads = guard and (guard_changed or theirs.guard != mine.guard)
@@ -99,6 +100,9 @@ def _follow_further(
     for _ in range(_REACH):
         reached = {at + 1 for at in front if not routes.ends_block[at]}
         reached |= {n for at in front if routes.ends_block[at] for n, _ in routes.after(at, ())}
+        for at in tuple(reached):
+            while schedule.prints[at].shape.form == "NOP" and not routes.ends_block[at]:
+                reached.add(at := at + 1)
         front = set()
         for at in sorted(reached - seen):
             theirs = schedule.prints[at]

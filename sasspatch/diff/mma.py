@@ -6,8 +6,6 @@ from sasspatch.diff.shapes import Code
 from sasspatch.sass.disassemble import Listing
 from sasspatch.sass.widths import WARPGROUP_MMAS
 
-__all__ = ["INTERLEAVED_SHARE", "MIN_GROUP", "interleaves", "serialised_mmas"]
-
 
 def serialised_mmas(listing: Listing) -> int:
     """How many warpgroup MMAs are issued alone and then waited for."""

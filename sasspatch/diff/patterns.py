@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from sasspatch.analysis.advice import INTERLEAVED_SHARE, MIN_GROUP
 from sasspatch.diff.align import Alignment
 from sasspatch.diff.contexts import Context
-from sasspatch.diff.mma import INTERLEAVED_SHARE, MIN_GROUP
 from sasspatch.diff.rhythm import Marks, Rhythm, find_rhythm, marks_of
 from sasspatch.diff.shifts import Count, Shift
 from sasspatch.sass.disassemble import Listing

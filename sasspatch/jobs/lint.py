@@ -20,11 +20,17 @@ from sasspatch.sass.word import join_words, split_words
 
 
 @dataclass(frozen=True, slots=True)
+class Source:
+    file: str
+    line: int
+
+
+@dataclass(frozen=True, slots=True)
 class Place:
     address: int
     control: str
-    instruction: str
-    source: str | None  # file:line, if the cubin has line information
+    text: str
+    source: Source | None  # if the cubin has line information
 
 
 @dataclass(frozen=True)
@@ -134,7 +140,7 @@ def lint_kernel(listing: Listing, image: str = "") -> KernelLint:
 
 def _place(schedule: Schedule, index: int) -> Place:
     x = schedule.code[index]
-    source = f"{x.source.file}:{x.source.line}" if x.source else None
+    source = Source(*x.source) if x.source else None
     return Place(x.address, str(x.control), x.text, source)
 
 

@@ -51,5 +51,5 @@ def _kernel_lines(kernel: KernelLint) -> Iterator[list[Piece]]:
 
 
 def _instruction(place: Place) -> list[Piece]:
-    line = f"    {place.control} /*{place.address:04x}*/ {place.instruction} ;"
-    return [line, (f"  // {place.source}" if place.source else "", "dim")]
+    line = f"    {place.control} /*{place.address:04x}*/ {place.text} ;"
+    return [line, (f"  // {place.source.file}:{place.source.line}" if place.source else "", "dim")]

@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
+from sasspatch.analysis.advice import MIN_GROUP
 from sasspatch.diff.contexts import contexts
-from sasspatch.diff.mma import MIN_GROUP
 from sasspatch.diff.shapes import Code
 from sasspatch.sass.disassemble import Listing
 from sasspatch.sass.widths import WARP_MMAS, WARPGROUP_MMAS

@@ -24,7 +24,10 @@ UNCHECKED_HINT = "\n  Pass --unchecked to make it anyway."
 _SHOWN = 3
 # Hints and new NOPs only lengthen distances: any other hazard that they seem to add is old.
 _CAUSED_BY_NOPS = (Kind.STALE_REUSE, Kind.WAIT_TOO_SOON, Kind.ILLEGAL_CONTROL)
-_CHANGES_RESULTS = "the edit changes results, and nothing says that it may"
+_CHANGES_RESULTS = (
+    "the edit changes results. To allow that, give `asm` --changes-results, "
+    "or a rule `changes-results: true`"
+)
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,8 @@ def judge(
     schedule = checker.schedule
     if not changes_results and not _same_flow(baseline.checker.schedule.flow, schedule.flow, ranks):
         raise RefusedError(f"{name}: code has moved to another block, so {_CHANGES_RESULTS}")
+    if _runs_off_the_end(schedule.flow) and not _runs_off_the_end(baseline.checker.schedule.flow):
+        raise RefusedError(f"{name}: the code would run past its end; it needs an EXIT or a branch")
     hazards = []
     for first, second in crossings:
         reason = obstacle(schedule.prints[first], schedule.prints[second])
@@ -127,6 +132,8 @@ def _rerouted(before: Listing, after: Listing, ranks: Sequence[int | None]) -> I
         for label in before.labels.keys() & after.labels.keys()
         if bisect_left(old, before.labels[label]) != bisect_left(new, after.labels[label])
     }
+    for function in sorted(label for label in moved if not label.startswith(".")):
+        raise RefusedError(f"{after.name}: {function} must begin where it did, as pointers hold it")
     for x, rank in zip(after.instructions, ranks, strict=True) if moved else ():
         if rank is not None and moved.intersection((label_in(x.text), *branch_targets(x.text))):
             yield Edit(before.instructions[rank], x, EditClass.SEMANTIC)
@@ -145,6 +152,12 @@ def _is_risky(edit: Edit) -> bool:
     if edit.kind is not EditClass.SCHEDULE or not edit.before or not edit.after:
         return edit.kind is not EditClass.HINT
     return risks(decode(edit.before.word), decode(edit.after.word)) != ["hold"]
+
+
+def _runs_off_the_end(flow: ControlFlow) -> bool:
+    return not flow.blocks or (
+        flow.is_open_ended and len(flow.blocks) - 1 in flow.reachable(0, through_calls=True)
+    )
 
 
 def _same_flow(old: ControlFlow, new: ControlFlow, ranks: Sequence[int | None]) -> bool:

@@ -23,10 +23,10 @@ def test_a_hazard_comes_with_both_instructions_the_path_and_the_fix(tmp_path):
     hazard = result["kernels"][0]["hazards"][0]
     first, second = hazard["first"], hazard["second"]
     assert (hazard["kind"], result["passed"]) == ("result-not-awaited", False)
-    assert first["instruction"].startswith("LDS") and second["instruction"].startswith("FMUL")
+    assert first["text"].startswith("LDS") and second["text"].startswith("FMUL")
     assert hazard["path"] == [[first["address"], second["address"]]]
     text = run("lint", racy, "-k", KERNEL, code=1).output
-    for part in (first["instruction"], second["instruction"], "path: 0x", "fix: wait for barrier"):
+    for part in (first["text"], second["text"], "path: 0x", "fix: wait for barrier"):
         assert part in text
 
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from sasspatch.binary.arch import Arch
 from sasspatch.errors import InputError, RefusedError
 from sasspatch.jobs.lint import lint_kernel
 from sasspatch.rewrite.engine import rewrite
@@ -248,3 +249,26 @@ def test_auto_stall_lengthens_a_stall_that_is_too_short():
 def test_bad_actions(action):
     with pytest.raises(InputError, match=r"'up' or 'down'|expected a number"):
         rule(f"match: {{opcode: FFMA}}\n{action}")
+
+
+def test_sparse_mmas_keep_their_order():
+    before = snippet("""
+        [B------:R-:W-:-:S02] HMMA.SP.16832.F32 R4, R8, R12, R4, R2, 0x0
+        [B------:R-:W-:-:S02] HMMA.SP.16832.F32 R20, R8, R16, R20, R2, 0x0
+    """)
+    before = replace(before, arch=Arch(86))
+    with pytest.raises(RefusedError, match="metadata"):
+        judge(before, reordered(before, 1, 0))
+
+
+def test_code_may_not_run_past_its_end():
+    before = snippet("FADD R0, R1, R2\nEXIT")
+    after = replace(before, instructions=before.instructions[:1])
+    with pytest.raises(RefusedError, match="past its end"):
+        judge(before, after, changes_results=True, unchecked=True)
+
+
+def test_a_function_begins_where_it_did():
+    before = snippet("EXIT\nhelper:\nFADD R0, R1, R2\nRET.REL.NODEC R20 0x0")
+    with pytest.raises(RefusedError, match="helper must begin"):
+        judge(before, replace(before, labels={"helper": 0x20}), changes_results=True)
