@@ -11,7 +11,7 @@ from sasspatch.jobs.validate import prepare
 from sasspatch.report import documents
 from sasspatch.sass.listing_file import VERSION as LISTING_VERSION
 from sasspatch.schema import baseline, launch, project, rule, search
-from tests.support import PROBES, run, run_json
+from tests.support import PROBES, SAMPLES, run, run_json
 
 HERE = Path(__file__).parent
 
@@ -38,6 +38,13 @@ def keys(value, above=""):
 def test_rule(file):
     made = json.loads((HERE / "manifest-1.json").read_text())
     assert sasspatch.apply(PROBES, file).sha256_after == made["sha256_after"]
+
+
+@stored("tuned", rule.VERSION)
+def test_tuned_rule(file):
+    """Its `produces` fails this if a move comes to mend the control fields in another way."""
+    result = sasspatch.apply(SAMPLES / "cubins" / "fp8_gemm-13.5.cubin", file)
+    assert [k.code_hash_after[:8] for k in result.kernels] == ["f2d9feb7", "9c20a1b6"]
 
 
 @stored("manifest", documents.VERSION)
