@@ -65,7 +65,7 @@ def measure(statements, varied):
             path.write_bytes(assemble_ptx(version, ptx, "sm_90"))
     size = len(Cubin(builds[0].read_bytes()).kernels[0].code) // 16
     rounds = []
-    for _ in range(3 if statements <= 50_000 else 1):
+    for _ in range(9 if statements <= 50_000 else 3):
         with tempfile.TemporaryDirectory() as cache:
             dumps = [cost([find_tools("cuobjdump")[0].path, "-sass", b], cache) for b in builds]
             wall, cpu, memory = cost([sys.executable, "-m", "sasspatch", "diff", *builds], cache)

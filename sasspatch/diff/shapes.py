@@ -51,28 +51,17 @@ class Code:
         self._scan()
 
     def _scan(self) -> None:
-        known: dict[str, Shape] = {}
         writer: dict[int, tuple[int, int]] = {}
         nobody = (-1, 0)
         for index, instruction in enumerate(self.instructions):
-            text = instruction.text.replace(".reuse", "")
-            if "(" in text:
-                text = _TARGET.sub("", text)
-            pieces = _REGISTER.split(text)
-            numbers = pieces[2::3]
-            pieces[2::3] = "#" * len(numbers)
-            template = "".join(pieces)
-            shape = known.get(template) or known.setdefault(template, _shape(template))
+            shape, numbers, read, results = _registers(instruction.text)
             self.shapes.append(shape.key)
             self.numbers.append(numbers)
-            read = [base + int(numbers[at]) for at, base in shape.reads]
             self.sources.append([(number, *writer.get(number, nobody)) for number in read])
-            results = []
-            for at, base, lanes in shape.writes:
-                results.append(first := base + int(numbers[at]))
-                for lane in lanes:
-                    writer[first + lane] = index, lane
             self.results.append(results)
+            for place, first in enumerate(results):
+                for lane in shape.writes[place][2]:
+                    writer[first + lane] = index, lane
 
     @cached_property
     def block_starts(self) -> list[int]:
@@ -99,6 +88,19 @@ class Code:
         return levels
 
 
+@lru_cache(maxsize=1 << 14)
+def _registers(text: str) -> tuple[Shape, list[str], list[int], list[int]]:
+    """Its shape, the registers that it names and reads, and the first of each that it writes."""
+    text = text.replace(".reuse", "")
+    pieces = _REGISTER.split(_TARGET.sub("", text) if "(" in text else text)
+    numbers = pieces[2::3]
+    pieces[2::3] = "#" * len(numbers)
+    shape = _shape("".join(pieces))
+    read = [base + int(numbers[at]) for at, base in shape.reads]
+    return shape, numbers, read, [base + int(numbers[at]) for at, base, _ in shape.writes]
+
+
+@lru_cache(maxsize=1 << 14)
 def _shape(template: str) -> Shape:
     # Python's own hash of text changes from run to run.
     plain = CONSTANT.sub(r"c[\1][\2]", template) if "c[" in template else template
