@@ -35,10 +35,15 @@ class Outcome:
     message: str = ""
 
 
+def unnumbered(kernel: str) -> str:
+    """A baseline's name for a kernel, without the `#2` that tells namesakes apart."""
+    return kernel.partition(" #")[0]
+
+
 def thresholds_for(project: Project, kernel: str) -> Thresholds:
     thresholds = project.thresholds
     for glob, own in project.kernels.items():
-        if name_matches(kernel.partition(" #")[0], glob):
+        if name_matches(unnumbered(kernel), glob):
             thresholds = thresholds.model_copy(update=own.model_dump(exclude_unset=True))
     return thresholds
 

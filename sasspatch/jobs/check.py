@@ -7,7 +7,14 @@ from pathlib import Path
 
 from sasspatch.binary.demangle import name_matches
 from sasspatch.diff.identity import stable_name
-from sasspatch.diff.regressions import Outcome, Status, compare_kernels, speed_floor, thresholds_for
+from sasspatch.diff.regressions import (
+    Outcome,
+    Status,
+    compare_kernels,
+    speed_floor,
+    thresholds_for,
+    unnumbered,
+)
 from sasspatch.errors import InputError, MissingError, RefusedError, suggest
 from sasspatch.files import write_bytes
 from sasspatch.gpu.results import CaseResult, Options
@@ -94,7 +101,7 @@ def check(
 
 
 def _check_globs(project: Project, binaries: Sequence[BinaryFacts]) -> None:
-    names = {name.partition(" #")[0] for facts in binaries for name in facts.kernels}
+    names = {unnumbered(name) for facts in binaries for name in facts.kernels}
     for glob in project.kernels:
         if not any(name_matches(name, glob) for name in names):
             raise InputError(

@@ -100,6 +100,7 @@ def _wanted(
     listing: Listing, match: Match, actions: Actions, assembler: Assembler | None
 ) -> Iterator[_Wanted]:
     picked = listing.instructions[match.at]
+    heir = _heir(actions.replace or (), picked)
     for place, templates in actions.lines:
         for number, template in enumerate(templates):
             try:
@@ -108,7 +109,7 @@ def _wanted(
                 raise RuleLineError(actions, (*place, number), error) from None
             was = None
             if place == ("replace",):
-                is_heir = number == _heir(templates, picked)
+                is_heir = number == heir
                 line = _inheriting(line, picked, is_first=not number, is_heir=is_heir)
                 was = picked if is_heir else None
             if assembler and "[" in line.text and line.hidden.descriptor is None:

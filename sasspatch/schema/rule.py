@@ -197,8 +197,9 @@ class RuleFile(Step, Parameters):
         for name in sorted(self.model_fields_set & set(Step.model_fields)):
             if name not in ("version", "id", "description", "arch", "requires"):
                 raise mistake(f"with 'steps', '{name}' belongs inside a step", name)
+        first_with_id: dict[str, int] = {}
         for number, step in enumerate(self.steps):
-            if step.id and any(step.id == other.id for other in self.steps[:number]):
+            if step.id and first_with_id.setdefault(step.id, number) != number:
                 raise mistake(f"a second step called '{step.id}'", "steps", number, "id")
             if not set(step.requires or ()) <= set(self.requires or ()):
                 message = "each hash must also be under the rule's own 'requires'"
