@@ -28,18 +28,19 @@ def read_bytes(path: Path, limit: int) -> bytes:
     too_large = InputError(f"{path}: larger than the limit of {limit >> 20} MiB")
     note_reading(path)
     try:
-        if path.stat().st_size > limit:
+        if (size := path.stat().st_size) > limit:
             raise too_large
-        data = bytearray()
         with path.open("rb") as file:
+            chunks = [file.read(size)]
             # A pipe or a device has no size to check beforehand.
-            while len(data) <= limit and (chunk := file.read(1 << 20)):
-                data += chunk
+            while size <= limit and (chunk := file.read(1 << 16)):
+                chunks.append(chunk)
+                size += len(chunk)
     except OSError as error:
         raise InputError(f"{path}: cannot read it: {error.strerror}") from None
-    if len(data) > limit:
+    if size > limit:
         raise too_large
-    return bytes(data)
+    return b"".join(chunks)
 
 
 def mapped(file: IO[bytes]) -> memoryview:

@@ -1,4 +1,4 @@
-"""The format of `recording.json`, version 1: what `record` saved, and what it skipped."""
+"""The format of `recording.json`: what `record` saved, and what it skipped."""
 
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -19,11 +19,11 @@ from sasspatch.schema.model import (
     validate,
 )
 
-VERSION = 1
+VERSION = 2
 FILE_NAME = "recording.json"
 BLOCK_BYTES = 4 << 20
 
-Digest = Annotated[Text, Field(pattern="^[0-9a-f]{32}$")]  # the start of a SHA-256
+Digest = Annotated[Text, Field(pattern="^[0-9a-f]{32}$")]
 Dimensions = tuple[Positive, Positive, Positive]
 FloatType = Literal["float16", "bfloat16", "float32", "float64"]
 Preference = Literal["PREFERRED_SHARED_MEMORY_CARVEOUT", "CLUSTER_SCHEDULING_POLICY_PREFERENCE"]

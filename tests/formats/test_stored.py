@@ -13,6 +13,7 @@ from sasspatch.sass.listing_file import VERSION as LISTING_VERSION
 from sasspatch.schema import baseline, launch, optimization, project, recording, search
 from sasspatch.stages.kinds import staging
 from sasspatch.stages.launch.staging import launch_cases
+from sasspatch.stages.recording.folder import read_block
 from sasspatch.stages.runs import Recording
 from tests.standin.build import CUBIN
 from tests.support import KERNELS, PROBES, SAMPLES, run, run_json, write
@@ -106,10 +107,10 @@ def test_listing(file, tmp_path):
 
 @pytest.mark.parametrize("version", range(1, recording.VERSION + 1))
 def test_recording(version):
-    """tests/stages/recording/ replays the first."""
     folder = HERE / f"recording-{version}"
     with staging(Recording(folder)).tuning(Selection(folder / "code"), 1) as cases:
-        assert "column_sums.1" in [case.name for case in cases]
+        assert "add_rows.1" in [case.name for case in cases]
+    assert all(read_block(block) for block in (folder / "memory").iterdir())
 
 
 @stored("optimization", optimization.VERSION)

@@ -40,6 +40,21 @@ bool server_read(int connection, void *data, size_t size) {
     return true;
 }
 
+int server_read_file(int connection) {
+    char byte;
+    _Alignas(struct cmsghdr) char rights[CMSG_SPACE(sizeof(int))];
+    struct iovec data = {&byte, 1};
+    struct msghdr message = {
+        .msg_iov = &data, .msg_iovlen = 1, .msg_control = rights, .msg_controllen = sizeof rights};
+    ssize_t got;
+    while ((got = recvmsg(connection, &message, MSG_CMSG_CLOEXEC)) < 0 && (errno == EAGAIN || errno == EINTR))
+        await(connection, POLLIN);
+    struct cmsghdr *header = got > 0 ? CMSG_FIRSTHDR(&message) : NULL;
+    int file = -1;
+    if (header && header->cmsg_type == SCM_RIGHTS) memcpy(&file, CMSG_DATA(header), sizeof file);
+    return file;
+}
+
 static bool await_answer(int connection) {
     char answer = STILL_WORKING;
     while (answer == STILL_WORKING)

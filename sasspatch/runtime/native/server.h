@@ -35,3 +35,5 @@ int server_open(Server *server, Message message, const char *name, const char *o
 bool server_write(int connection, const void *data, size_t size);
 // It waits for as long as the other end is open.
 bool server_read(int connection, void *data, size_t size);
+// Likewise, for a descriptor that comes with one byte. -1 if none came.
+int server_read_file(int connection);

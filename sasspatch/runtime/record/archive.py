@@ -14,6 +14,7 @@ from sasspatch.stages.recording.folder import (
     digest_of,
     files_of,
     packed_block,
+    read_block,
 )
 
 
@@ -29,12 +30,15 @@ class RecordingWriter:
             (folder / CODE).mkdir()
             (folder / MEMORY).mkdir()
 
-    def add_block(self, data: bytes) -> str:
+    def add_block(self, data: memoryview) -> str:
         """For any thread."""
         path = block_path(self.folder, digest := digest_of(data))
         if self._is_new(path):
             self._write(path, packed_block(data))
         return digest
+
+    def block(self, digest: str) -> bytes:
+        return read_block(block_path(self.folder, digest))
 
     def add_cubin(self, data: bytes) -> str:
         path = cubin_path(self.folder, digest := digest_of(data))

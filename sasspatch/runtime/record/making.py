@@ -10,12 +10,14 @@ from sasspatch.binary.cubin import Cubin
 from sasspatch.binary.demangle import bare_name
 from sasspatch.errors import SasspatchError
 from sasspatch.files import transaction
+from sasspatch.files.transactions import writing_to
 from sasspatch.gpu.device import require_gpu
 from sasspatch.gpu.worker import Worker, WorkerStoppedError
 from sasspatch.pipeline import feedback
 from sasspatch.runtime.command import users_environment
 from sasspatch.runtime.libraries import find_library, preloading
 from sasspatch.runtime.record.archive import RecordingWriter
+from sasspatch.runtime.record.downloads import Downloads
 from sasspatch.runtime.record.recorder import LaunchRecorder
 from sasspatch.runtime.record.saver import LaunchSaver
 from sasspatch.runtime.record.traits import float_atomics
@@ -96,9 +98,13 @@ def _record(
     environment = _FOR_SMALL_ALLOCATIONS | users_environment()
     environment["XLA_FLAGS"] = f"{environment.get('XLA_FLAGS', '')} {_XLA_WITHOUT_GRAPHS}".strip()
     environment |= preloading([find_library("record")], environment)
-    with tempfile.TemporaryDirectory(prefix="sasspatch-") as folder:
+    with (
+        tempfile.TemporaryDirectory(prefix="sasspatch-") as folder,
+        tempfile.TemporaryFile() as shared,
+    ):
         images = ShownImages(Path(folder))
-        saver = LaunchSaver(wishes, images, archive)
+        with writing_to(Path(folder).parent):
+            saver = LaunchSaver(wishes, images, archive, Downloads(shared))
         recorder = LaunchRecorder({wish.key.kernel for wish in wishes}, images, saver)
         is_late = window_after(lambda: recorder.has_seen_launch, window, saver.running_clock)
         with Server(recorder.handle) as server:

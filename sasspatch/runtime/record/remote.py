@@ -32,6 +32,7 @@ class _Operation(IntEnum):
     READ = auto()
     READ_TEXT = auto()
     PROCEED = auto()
+    SHARE = auto()
     FRAGILE = auto()
     FINISH = auto()
 
@@ -77,6 +78,15 @@ class Remote:
         status, data = self._reply(), self._receive(size)
         _require(function, status)
         return data
+
+    def share(self, file: int, size: int) -> int:
+        """The address at which the program sees the first file that it was given."""
+        self._send(_Operation.SHARE, wanted=size)
+        rights = socket.SOL_SOCKET, socket.SCM_RIGHTS, struct.pack("i", file)
+        self._line.sendmsg([b"."], [rights], socket.MSG_NOSIGNAL)
+        if not (address := self._reply()):
+            raise UnrecordableError("the program cannot map the memory that it is to share")
+        return address
 
     def read(self, address: int, size: int) -> bytes:
         self._send(_Operation.READ, address, wanted=size)

@@ -5,10 +5,12 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import cache
 
 from sasspatch.errors import SasspatchError
 from sasspatch.runtime.launches import LaunchKey
 from sasspatch.runtime.record.archive import RecordingWriter
+from sasspatch.runtime.record.downloads import Downloads
 from sasspatch.runtime.record.launch_calls import PendingLaunch
 from sasspatch.runtime.record.loaded_code import LoadedCode
 from sasspatch.runtime.record.remote import Remote, UnrecordableError
@@ -22,11 +24,18 @@ from sasspatch.schema.recording import RecordedLaunch
 class LaunchSaver:
     """It saves one launch at a time, whichever process makes it."""
 
-    def __init__(self, wishes: Sequence[Wish], images: ShownImages, archive: RecordingWriter):
+    def __init__(
+        self,
+        wishes: Sequence[Wish],
+        images: ShownImages,
+        archive: RecordingWriter,
+        downloads: Downloads,
+    ):
         self.saved: dict[Wish, RecordedLaunch] = {}
         self.cut: set[Wish] = set()  # whose allocations were too large to save whole
         self.failure: SasspatchError | None = None
-        self._images, self._archive = images, archive
+        self._images, self._archive, self._downloads = images, archive, downloads
+        self._kernel_in = cache(images.kernel_in)
         self._open: dict[LaunchKey, list[Wish]] = defaultdict(list)
         for wish in wishes:
             self._open[wish.key].append(wish)
@@ -93,7 +102,7 @@ class LaunchSaver:
         proceed: Callable[[], int],
     ) -> RecordedLaunch:
         image = code.image_of(remote, launch)
-        if not (shown := self._images.kernel_in(image, wish.key.kernel)):
+        if not (shown := self._kernel_in(image, wish.key.kernel)):
             raise UnrecordableError("no machine code was loaded for it, as when it comes from PTX")
         if reason := why_no_replay(shown.kernel):
             raise UnrecordableError(reason)
@@ -101,7 +110,7 @@ class LaunchSaver:
             raise UnrecordableError("the driver does not tell its parameters, as it does from 12.4")
         worthier = [each for other, each in self.saved.items() if other.worth > wish.worth]
         room = self._archive.limit - self._archive.size_of(worthier)
-        taken = snapshot(remote, launch, shown.cubin, self._archive, room, proceed)
+        taken = snapshot(remote, self._downloads, launch, shown.cubin, self._archive, room, proceed)
         if taken.reach.is_cut:
             self.cut.add(wish)
         facts = {

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+import xxhash
 import zstandard
 
 from sasspatch.errors import InputError
@@ -11,10 +12,12 @@ from sasspatch.schema.recording import BLOCK_BYTES, RecordedLaunch
 
 CODE, MEMORY = "code", "memory"
 _MAX_CUBIN_BYTES = 1 << 30
+# A usual level takes ten times as long, and most floats shrink by under a tenth with it.
+_ONLY_LONG_REPEATS = -1000
 
 
-def digest_of(data: bytes) -> str:
-    return sha256(data)[:32]
+def digest_of(data: bytes | memoryview) -> str:
+    return xxhash.xxh3_128_hexdigest(data)
 
 
 def cubin_path(folder: Path, digest: str) -> Path:
@@ -36,8 +39,8 @@ def require_files(paths: Iterable[Path]) -> None:
             raise InputError(f"{path}: the recording lacks this file; copy all of it")
 
 
-def packed_block(data: bytes) -> bytes:
-    return zstandard.compress(data, level=1)
+def packed_block(data: memoryview) -> bytes:
+    return zstandard.compress(data, level=_ONLY_LONG_REPEATS)
 
 
 def read_block(path: Path) -> bytes:
@@ -53,7 +56,8 @@ def read_cubin(path: Path) -> bytes:
 
 
 def _checked(path: Path, data: bytes) -> bytes:
-    if digest_of(data) != path.stem:
+    # Version 1 named its files by the start of a SHA-256.
+    if digest_of(data) != path.stem and sha256(data)[:32] != path.stem:
         raise _damaged(path)
     return data
 

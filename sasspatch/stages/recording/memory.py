@@ -1,7 +1,8 @@
 """A recorded launch's memory on the GPU: as it is, as it was, and as it should become."""
 
-from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -67,14 +68,11 @@ class ReplayMemory:
         """An empty digest leaves its block alone."""
         places = zip(block_places(saved.address, saved.size), digests, strict=True)
         paths = {place: self._files[digest] for place, digest in places if digest}
-        with ThreadPoolExecutor(_READERS) as readers:
-            blocks = readers.map(read_block, paths.values())
-            for ((offset, size), path), data in zip(paths.items(), blocks, strict=True):
-                if len(data) != size:
-                    raise InputError(
-                        f"{path}: it has {len(data):,} bytes, and should have {size:,}"
-                    )
-                target[offset : offset + size].write(moved(data))
+        blocks = _read_ahead(paths.values())
+        for ((offset, size), path), data in zip(paths.items(), blocks, strict=True):
+            if len(data) != size:
+                raise InputError(f"{path}: it has {len(data):,} bytes, and should have {size:,}")
+            target[offset : offset + size].write(moved(data))
 
     def restore(self, *, everything: bool) -> None:
         """The outputs are enough between launches of code that is known to write only those."""
@@ -88,6 +86,17 @@ class ReplayMemory:
         offsets = first_unequal_bytes([(each.live, each.before) for each in self._unwritten])
         found = zip(self._unwritten, offsets, strict=True)
         return next((each.address + at for each, at in found if at is not None), None)
+
+
+def _read_ahead(paths: Iterable[Path]) -> Iterator[bytes]:
+    """Only a few at a time, or gigabytes would wait for their upload."""
+    reading: deque[Future[bytes]] = deque()
+    with ThreadPoolExecutor(_READERS) as readers:
+        for path in paths:
+            reading.append(readers.submit(read_block, path))
+            if len(reading) > _READERS:
+                yield reading.popleft().result()
+        yield from (each.result() for each in reading)
 
 
 def _part(whole: ReplayedBytes, offset: int, size: int) -> ReplayedBytes:

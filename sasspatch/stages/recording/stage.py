@@ -126,8 +126,11 @@ class ReplayStage(Stage):
         return not differing and not any(spreads.values())
 
     def _differs_in(self, name: str, first: Arrays) -> InputError:
-        wavers = toolbox.unequal(first, self._arrays)
-        return self._not_reproduced(f"the {name} differs{' from run to run' * bool(wavers)}")
+        wavers = name in toolbox.unequal(first, self._arrays)
+        other = self._arrays[name] if wavers else self._expected[name]
+        count, unit = toolbox.differences(first[name], other, None).elements, other.dtype
+        extent = f"in {count:,} of its {other.count:,} {'bytes' if unit == _BYTES else 'elements'}"
+        return self._not_reproduced(f"the {name} differs{' from run to run' * wavers}, {extent}")
 
     def _not_reproduced(self, how: str) -> InputError:
         return InputError(f"{self.title}: the replay does not leave what the program did: {how}")

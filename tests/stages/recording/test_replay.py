@@ -95,7 +95,7 @@ def test_mistakes_show_without_a_gpu(copied, tmp_path):
     assert "no launch of one of the selected kernels" in refusal(GEMM, copied)
     text = (manifest := copied / "recording.json").read_text()
     for old, new, words in [
-        ('"version": 1', '"version": 2', "needs a newer sasspatch"),
+        ('"version": 1', '"version": 99', "needs a newer sasspatch"),
         ('"parameters": [', '"parameters": ["00",', "was recorded with (1, "),
         ('"before": [', f'"before": ["{"0" * 32}",', "do not add up"),
         ('"cubin": "', '"cubin": "../', "should match pattern"),

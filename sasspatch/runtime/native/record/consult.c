@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -17,6 +18,7 @@ typedef enum {
     READ,       // `wanted` bytes of the program's memory
     READ_TEXT,  // up to a zero
     PROCEED,    // make the program's own call
+    SHARE,      // map `wanted` bytes of the file that follows, unless one is mapped
     FRAGILE,    // whether the program would go wrong if the recorder stopped here
     FINISH,     // with a Verdict, and whether to fall silent
 } Operation;
@@ -60,6 +62,16 @@ static bool reply(int line, Word value, const void *data, size_t size) {
     return server_write(line, &value, sizeof value) && server_write(line, data, size);
 }
 
+static Word shared_memory(int line, size_t size) {
+    static void *memory = MAP_FAILED;
+    int file = server_read_file(line);
+    if (file >= 0) {
+        if (memory == MAP_FAILED) memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+        close(file);
+    }
+    return memory == MAP_FAILED ? 0 : (Word)memory;
+}
+
 static Verdict serve(int line, AnyCall *target, const Word arguments[ARGUMENTS]) {
     Verdict verdict = {0};
     bool is_fragile = false, is_heard = true;
@@ -78,6 +90,7 @@ static Verdict serve(int line, AnyCall *target, const Word arguments[ARGUMENTS])
             verdict = (Verdict){.was_made = true, .result = call_with(target, arguments)};
             is_heard = reply(line, (Word)verdict.result, NULL, 0);
             break;
+        case SHARE: is_heard = reply(line, shared_memory(line, request.wanted), NULL, 0); break;
         case FRAGILE: is_fragile = words[0]; break;
         default:
             verdict.was_made |= words[0];
