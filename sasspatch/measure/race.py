@@ -19,6 +19,7 @@ _FRESH_SEEDS = (101, 102, 103)
 _FINAL_COPIES = 12  # where code lands in memory moves its speed, and a winner gains little more
 _FINAL_CHECKS = 4  # for each seed
 _FINAL_ROUNDS = 48
+_SLOW_MICROSECONDS = 1000  # such a kernel gets as few rounds as there are copies
 
 
 def run_heat(heat: Heat) -> HeatResult:
@@ -61,9 +62,10 @@ def run_final(race: FinalRace) -> FinalTimes:
         agrees = agrees and all(map(track.reproduces, loaded["winner"][:_FINAL_CHECKS]))
     time_one = stopwatch().time_warm if race.warm else stopwatch().time
     everyone = [each for copies in loaded.values() for each in copies]
-    for each in everyone:  # so that no first launch is timed
-        time_one(each)
-    times = timed_rounds(loaded, time_one, race.seconds, _FINAL_ROUNDS)
+    # So that no first launch is timed.
+    is_slow = min(map(time_one, everyone)) > _SLOW_MICROSECONDS
+    rounds = _FINAL_COPIES if is_slow else _FINAL_ROUNDS
+    times = timed_rounds(loaded, time_one, race.seconds, rounds)
     for each in everyone:
         each.unload()
     tolerance = max(track.tolerances.values(), default=None)

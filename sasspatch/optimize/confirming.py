@@ -24,6 +24,14 @@ def selection_of(target: SearchTarget, recording: Path) -> Selection:
     return Selection(cubin_path(recording, target.launches[0].cubin), Filter((target.kernel,)))
 
 
+def why_too_small(target: SearchTarget, states: TargetStates) -> str | None:
+    """A gain that the command's runs could hardly show is not worth them."""
+    gain = states[target].raced_gain
+    if states.share_of(target) * (1 - 1 / gain) >= MIN_EFFECT:
+        return None
+    return f"its best candidate, at {gain:.3f}x, would save under {MIN_EFFECT:.1%} of the GPU time"
+
+
 def confirm(target: SearchTarget, states: TargetStates, recording: Path, options: Options) -> None:
     """Its winner becomes the best of the one so far, an earlier one, and the newest that passes."""
 

@@ -10,7 +10,7 @@ from sasspatch.errors import InputError
 from sasspatch.gpu.device import Gpu, require_gpu
 from sasspatch.measure.cards import one_model
 from sasspatch.measure.results import Options
-from sasspatch.optimize.confirming import confirm
+from sasspatch.optimize.confirming import confirm, why_too_small
 from sasspatch.optimize.folder import RuleFolder
 from sasspatch.optimize.outcomes import kernel_outcomes
 from sasspatch.optimize.proving import ROUNDS, Proof, Prover
@@ -124,7 +124,13 @@ class _Optimization:
             proof = Proof(states.with_winners(targets))
             if proof.kept:
                 window = how.limits.window if state.was_stopped else 0
-                runs = how.pairs, window, state.wall_seconds, how.output_may_differ
+                runs = (
+                    how.pairs,
+                    window,
+                    state.wall_seconds,
+                    how.limits.timeout,
+                    how.output_may_differ,
+                )
                 rules = states.winning_rules()
                 Prover(self.command, self.folder, rules, *runs, self._count_run).prove(proof)
             return proof, False
@@ -146,8 +152,11 @@ class _Optimization:
     def _confirm(self, states: TargetStates, targets: Sequence[SearchTarget]) -> None:
         options = Options(seconds=_MEASURING_SECONDS, timeout=self.settings.limits.timeout)
         for target in (x for x in targets if x.same_code or states[x].unconfirmed):
-            self.onlooker.step(f"confirming {bare_name(target.kernel)} on every recorded shape")
-            confirm(target, states, self.folder.recording, options)
+            if not target.same_code and (reason := why_too_small(target, states)):
+                states.update(target, why_not=reason)
+            else:
+                self.onlooker.step(f"confirming {bare_name(target.kernel)} on every recorded shape")
+                confirm(target, states, self.folder.recording, options)
 
     def _count_run(self, purpose: str) -> None:
         self.runs += 1
@@ -202,6 +211,7 @@ class _Optimization:
         if not targets:
             return
         timeout = self.settings.limits.timeout
+        self.onlooker.step(f"searching for {self.settings.budget:g} s")
         # They end before the command runs again, which may need all of the card's memory.
         with self.settings.cards.start(timeout) as cards:
             one_model([self.gpu, cards.gpu], "search on cards like the one that runs the command")

@@ -16,7 +16,7 @@ from sasspatch.runtime.recipe import Recipe
 from sasspatch.runtime.sampling import Sample, profiled
 
 ROUNDS = 2
-_PATIENCE, _SLACK_SECONDS, _PATCHING_SECONDS = 3, 10, 120  # before a patched run counts as hung
+_PATIENCE, _PATCHING_SECONDS = 3, 120  # before a patched run counts as hung
 
 
 @dataclass
@@ -50,6 +50,7 @@ class Prover:
     pairs: int
     window: float  # 0 for a command that ends by itself
     wall_seconds: float  # that a run takes
+    timeout: float  # more that it may take
     output_may_differ: bool
     on_run: Callable[[str], None]
 
@@ -97,7 +98,7 @@ class Prover:
 
     def _patched(self, recipe: Recipe, purpose: str, more: float = 0) -> tuple[Sample, RunResult]:
         self.on_run(purpose)
-        limit = _PATIENCE * self.wall_seconds + _SLACK_SECONDS + more
+        limit = _PATIENCE * self.wall_seconds + self.timeout + more
         run, account = patched_sample(self.command, self.window, limit, recipe)
         if run.ending.was_stopped and not self.window:
             raise _PatchedRunFailedError(f"the command does not end within {limit:.0f} s")

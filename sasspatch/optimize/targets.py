@@ -77,6 +77,9 @@ class TargetStates:
         self._state.targets[target.code_hash] = self[target].model_copy(update=changes)
         self._save(self._state)
 
+    def share_of(self, target: SearchTarget) -> float:
+        return target.seconds / (self._state.kernel_seconds or 1)
+
     def with_winners(self, targets: Sequence[SearchTarget]) -> list[SearchTarget]:
         return [target for target in targets if self[target].winner]
 

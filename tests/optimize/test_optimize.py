@@ -112,6 +112,20 @@ def test_a_patch_that_changes_a_grid_is_dropped_for_good(patches, stand_in_gpu, 
     assert [state.winner for state in states if state.is_barred] == [None]
 
 
+def test_a_gain_too_small_for_the_command_to_show_costs_no_runs(patches, stand_in_gpu):
+    shutil.rmtree(patches / "work" / "searches")
+    (patches / "work" / "searches").mkdir()
+    next(patches.glob("*.yaml")).unlink()
+    state = (folder := RuleFolder(patches)).saved_state()
+    folder.save(
+        state.model_copy(update={"kernel_seconds": 1000 * state.kernel_seconds, "targets": {}})
+    )
+    done = run_process(*resuming(patches, stand_in_gpu, "--json"))
+    result = json.loads(done.stdout)
+    assert (done.returncode, result["runs"]) == (1, 0)
+    assert "would save under 0.2% of the GPU time" in result["kernels"][0]["no_gain_because"]
+
+
 def test_ctrl_c_keeps_what_is_confirmed(patches, stand_in_gpu):
     (rule,) = patches.glob("*.yaml")
     rule.unlink()

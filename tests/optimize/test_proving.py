@@ -10,11 +10,11 @@ from sasspatch.schema.recording import read_recording
 from tests.standin.build import program
 
 
-def why_dropped(patches, command, window=0, may_differ=False):
+def why_dropped(patches, command, window=0, timeout=20, may_differ=False):
     folder, (rule,) = RuleFolder(patches), patches.glob("*.yaml")
     target = targets_of(read_recording(folder.recording), [])[0]
     rules, proof = {target.code_hash: rule.read_text()}, Proof([target])
-    Prover(command, folder, rules, 2, window, 0.1, may_differ, print).prove(proof)
+    Prover(command, folder, rules, 2, window, 0.1, timeout, may_differ, print).prove(proof)
     return proof.dropped.get(target.code_hash)
 
 
@@ -30,18 +30,16 @@ def why_dropped(patches, command, window=0, may_differ=False):
 def test_a_patched_run_must_end_as_the_plain_ones_do(
     patches, stand_in_gpu, monkeypatch, when_patched, may_differ, words
 ):
-    if "sleep" in when_patched:
-        monkeypatch.setattr(proving, "_SLACK_SECONDS", 0)
+    if hangs := "sleep" in when_patched:
         monkeypatch.setattr(proving, "_PATCHING_SECONDS", 0)
     script = f'"$@"; if [ "$SASSPATCH_RECIPE" ]; then {when_patched}; else echo usual; fi'
     command = ["sh", "-c", script, "sh", *map(str, program(stand_in_gpu, 3, "sums"))]
-    reason = why_dropped(patches, command, may_differ=may_differ)
+    reason = why_dropped(patches, command, timeout=0 if hangs else 20, may_differ=may_differ)
     assert words in reason if words else reason is None
 
 
 def test_a_server_that_hangs_before_its_first_launch_is_stopped(patches, stand_in_gpu, monkeypatch):
-    monkeypatch.setattr(proving, "_SLACK_SECONDS", 0)
     monkeypatch.setattr(proving, "_PATCHING_SECONDS", 0)
     script = '[ "$SASSPATCH_RECIPE" ] && exec "$1" "$2" 0; exec "$@"'  # with no scene, it idles
     command = ["sh", "-c", script, "sh", *map(str, program(stand_in_gpu, 0, "sums"))]
-    assert "completes no launch" in why_dropped(patches, command, window=0.2)
+    assert "completes no launch" in why_dropped(patches, command, window=0.2, timeout=0)
