@@ -1,24 +1,31 @@
 """The measurements as Markdown. Every program has a row, whatever became of it."""
 
-from statistics import geometric_mean
+import json
+from statistics import fmean, geometric_mean, median
 
 from benchmarks.programs.catalogue import PROGRAMS
+from benchmarks.programs.counters import UNITS
 from sasspatch.optimize.intervals import paired_speedup
 from sasspatch.report.names import short_name
 
-COLUMNS = "program", "kind", "busy", "replays exactly", "GPU time", "wall time", "a step"
-COLUMNS += "`torch.compile`, a step", "outputs"
+
+def found_in(results, name, what):
+    file = results / f"{name}.{what}.json"
+    return json.loads(file.read_text()) if file.exists() else None
+
+
+def markdown(titles, rows):
+    yield ""
+    yield from (f"| {' | '.join(cells)} |" for cells in (titles, ["---"] * len(titles), *rows))
+    yield ""
 
 
 def interval(found):
     return "{ratio:.3f} [{low:.3f}, {high:.3f}]".format(**found)
 
 
-def step_gain(before, after):
-    if len(before) != len(after) or len(before) < 2:
-        return "failed"
-    times = ([run["step_seconds"] for run in side] for side in (before, after))
-    return interval(vars(paired_speedup(*times)))
+def gain_in(key, before, after):
+    return interval(vars(paired_speedup(*([run[key] for run in x] for x in (before, after)))))
 
 
 def outputs(runs):
@@ -30,54 +37,87 @@ def outputs(runs):
     return "vary by themselves" if len(plain) > 1 else "same" if patched <= plain else "DIFFER"
 
 
+def why_none(found):
+    return "not run" if not found else "failed" if "error" in found else None
+
+
 def optimize_cells(found):
-    """Busy, GPU time, wall time, a step and outputs."""
-    if not found or "error" in found["result"]:
-        return "", "failed" if found else "not run", "", "", ""
+    if reason := why_none(found):
+        return "", reason, "", "", ""
     result, busy = found["result"], f"{found['result']['busy_share']:.0%}"
     if not result["gained"]:
         return busy, "no gain", "", "", ""
-    times = result["times"]
-    proof = found["runs"][-2 * times["pairs"] :]
-    step = step_gain(*([x for x in proof if x["is_patched"] == side] for side in (False, True)))
-    gains = (interval(times[kind]["speedup"]) for kind in ("gpu", "wall"))
-    return busy, *gains, step, outputs(found["runs"])
+    proof = found["runs"][-2 * result["times"]["pairs"] :]
+    sides = [[run for run in proof if run["is_patched"] == side] for side in (False, True)]
+    walls = (gain_in(key, *sides) for key in ("step_seconds", "run_seconds"))
+    return busy, interval(result["times"]["gpu"]["speedup"]), *walls, outputs(found["runs"])
 
 
-def row(name, found):
-    chosen, replay, others = PROGRAMS[name], found.get("replay"), found.get("compile")
-    busy, gpu, wall, step, same = optimize_cells(found.get("optimize"))
-    exact = (
-        "not run"
-        if not replay
-        else "failed"
-        if "error" in replay
-        else f"{replay['exact_share']:.1%}"
-    )
-    compiled = step_gain(others["eager"], others["compiled"]) if others else ""
-    kind = f"{chosen.field}{', compiled' * chosen.is_compiled}"
-    return f"`{name}`", kind, busy, exact, gpu, wall, step, compiled, same
-
-
-def table(results):
-    rows = [
-        COLUMNS,
-        ["---"] * len(COLUMNS),
-        *(row(name, results.get(name, {})) for name in PROGRAMS),
-    ]
-    yield from (f"| {' | '.join(cells)} |" for cells in rows)
-    done = {name: x["optimize"]["result"] for name, x in results.items() if "optimize" in x}
-    gains = [x["times"]["gpu"]["speedup"]["ratio"] if x.get("gained") else 1 for x in done.values()]
-    if gains:
-        cards = ", ".join(sorted({x["card"] for x in done.values() if "card" in x}))
-        yield (
-            f"\nOn {cards}, over {len(gains)} of {len(PROGRAMS)} programs, with no gain or a "
-            f"failure as 1: geometric mean {geometric_mean(gains):.3f}, and "
-            f"{sum(gain >= 1.15 for gain in gains)} at 1.15 or more.\n"
+def gains(results):
+    def row(name):
+        others, chosen = found_in(results, name, "compile"), PROGRAMS[name]
+        busy, gpu, step, run, same = optimize_cells(found_in(results, name, "optimize"))
+        compiled = others and (
+            why_none(others) or gain_in("step_seconds", others["eager"], others["compiled"])
         )
-    for name, result in done.items():
-        if "error" in result:
-            yield f"- `{name}`: {result['error']['message']}"
-        for kernel in result.get("kernels", ())[:3] if not result.get("gained") else ():
-            what = f"{kernel['share']:.0%} in `{short_name(kernel['name'], 60)}`"
-            yield f"- `{name}`, {what}: {kernel['no_gain_because']}"
+        kind = f"{chosen.field}{', compiled' * chosen.is_compiled}"
+        return f"`{name}`", kind, busy, gpu, step, run, same, compiled or ""
+
+    titles = "program", "kind", "busy", "GPU time", "a step", "the whole run", "outputs"
+    yield from markdown((*titles, "`torch.compile`, a step"), map(row, PROGRAMS))
+    found = (found_in(results, name, "optimize") for name in PROGRAMS)
+    if done := [each.get("result", {}) for each in found if each]:
+        ratios = [x["times"]["gpu"]["speedup"]["ratio"] if x.get("gained") else 1 for x in done]
+        yield (
+            f"On {', '.join(sorted({x['card'] for x in done if x}))}, over {len(done)} of "
+            f"{len(PROGRAMS)} programs, with no gain or a failure as 1: geometric mean "
+            f"{geometric_mean(ratios):.3f}, and {sum(x >= 1.15 for x in ratios)} at 1.15 or more."
+        )
+
+
+def kernels(results):
+    """Those that were patched, and the hottest of the programs that gained little."""
+    patched, held_back = [], []
+    for name in PROGRAMS:
+        found = found_in(results, name, "optimize") or {}
+        counters = found["counters"] if isinstance(found.get("counters"), dict) else {}
+        for kernel in found.get("result", {}).get("kernels", ()):
+            cells = f"`{name}`", f"`{short_name(kernel['name'], 60)}`", f"{kernel['share']:.0%}"
+            if kernel["rules"]:
+                patched.append((*cells, interval(kernel["speedup"])))
+            if own := counters.get(kernel["name"]):
+                held_back.append((*cells, *(f"{float(own[unit]):.0f}%" for unit in UNITS)))
+    yield from markdown(("program", "kernel", "share", "gain"), patched)
+    yield from markdown(("program", "kernel", "share", *UNITS), held_back)
+
+
+def replays(results):
+    def shares(found):
+        wavering = sum(each["share"] for each in found["saved"] if not each["is_exact"])
+        skipped = sum(each["share"] for each in found["skipped"])
+        return found["exact_share"], wavering, skipped
+
+    found = {name: found_in(results, name, "replay") for name in PROGRAMS}
+    done = {name: shares(each) for name, each in found.items() if not why_none(each)}
+    rows = (
+        (f"`{name}`", str(len(each["saved"])), *(f"{share:.1%}" for share in done[name]))
+        if name in done
+        else (f"`{name}`", why_none(each), "", "", "")
+        for name, each in found.items()
+    )
+    yield from markdown(("program", "shapes", "exactly", "within their atomics", "skipped"), rows)
+    if exact := [each[0] for each in done.values()]:
+        yield (
+            f"Over {len(exact)} programs: mean {fmean(exact):.1%}, median {median(exact):.1%}, "
+            f"and {sum(share >= 0.95 for share in exact)} at 95% or more."
+        )
+
+
+def tables(results):
+    for table in (gains, kernels, replays):
+        yield from table(results)
+    for file in sorted(results.glob("*.json")):
+        found = json.loads(file.read_text())
+        for failure in (found.get("error"), found.get("counters")):
+            if isinstance(failure, str):
+                yield f"- {file.stem}: {failure}"
