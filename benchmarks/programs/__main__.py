@@ -31,9 +31,8 @@ def is_wanted(name, what, results):
 
 
 def first_phase(name, what):
-    """Compiling takes minutes and hardly uses the card, so it goes on until the runs are timed."""
     if what == "compile":
-        return Phase.SEARCH
+        return Phase.RECORD
     has_caches = PROGRAMS[name].is_compiled or not PROGRAMS[name].is_torch
     return Phase.FILL_CACHES if has_caches or what == "optimize" else Phase.PROFILE
 
@@ -81,12 +80,11 @@ def main():
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", f"{caches}/jax")  # or it tunes in each run
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    for kinds in (("replay", "compile"), ("optimize",)):  # nothing compiles beside a search
-        for start in range(0, len(options.only), options.together):
-            names = options.only[start : start + options.together]
-            asked = [(name, what) for what in kinds if what in options.what for name in names]
-            if wanted := [each for each in asked if is_wanted(*each, options.results)]:
-                measure_together(wanted, options)
+    for start in range(0, len(options.only), options.together):
+        names = options.only[start : start + options.together]
+        asked = [(name, what) for what in dict.fromkeys(options.what) for name in names]
+        if wanted := [each for each in asked if is_wanted(*each, options.results)]:
+            measure_together(wanted, options)
     print("\n".join(tables(options.results)))
 
 

@@ -53,6 +53,8 @@ def against_compile(chosen, how, rounds, turns):
     """In one process, in which the two take turns."""
     import torch
 
+    if turns:
+        turns.enter(Phase.RECORD)  # compiling launches kernels too
     steps = {"eager": made(chosen, how), "compiled": made(chosen, replace(how, is_compiled=True))}
     seconds_each(steps["compiled"], WARM_UP_STEPS)
     if turns:

@@ -13,7 +13,7 @@ from pathlib import Path
 import filelock
 
 _POLL_SECONDS = 0.02
-_RUNS_AT_ONCE = 3  # one on the card, and two that import or wait for it
+_RUNS_AT_ONCE = 6  # one on the card, and others that import or wait for it
 
 
 class Phase(IntEnum):

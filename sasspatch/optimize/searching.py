@@ -8,6 +8,7 @@ from sasspatch.errors import InputError, RefusedError
 from sasspatch.jobs.tune import tune
 from sasspatch.optimize.confirming import selection_of
 from sasspatch.optimize.folder import RuleFolder
+from sasspatch.optimize.screening import suit_built_in_rules
 from sasspatch.optimize.targets import SearchTarget, TargetStates
 from sasspatch.stages.runs import Recording
 from sasspatch.tune.settings import Settings
@@ -43,8 +44,7 @@ class Searches:
         return self._settings.budget - self.seconds
 
     def run(self, targets: Sequence[SearchTarget]) -> None:
-        new = [target for target in targets if not self._states[target].had_first_look]
-        for place, target in enumerate(new):
+        for place, target in enumerate(self._worth_a_first_look(targets)):
             if self._left > 0 or not place:
                 budget = min(_FIRST_LOOK_SECONDS, max(self._left, 0.1) / 2)
                 levers = *target.old_levers, *_BUILT_IN_LEVERS
@@ -56,6 +56,14 @@ class Searches:
             waiting = waiting[: max(1, int(self._left / _WORTH_A_SEARCH_SECONDS))]
             share = self._promise(waiting[0]) / sum(map(self._promise, waiting))
             self._tune(waiting.pop(0), replace(self._settings, budget=share * self._left))
+
+    def _worth_a_first_look(self, targets: Sequence[SearchTarget]) -> list[SearchTarget]:
+        new = [target for target in targets if not self._states[target].had_first_look]
+        suited = suit_built_in_rules([selection_of(x, self._folder.recording) for x in new])
+        for target, suits in zip(new, suited, strict=True):
+            if not (suits or target.old_levers):
+                self._states.update(target, why_not=_NO_RULE_GAINS, had_first_look=True)
+        return [target for target in new if not self._states[target].had_first_look]
 
     def _promise(self, target: SearchTarget) -> float:
         gain = self._states[target].raced_gain

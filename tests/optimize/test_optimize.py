@@ -8,7 +8,10 @@ import subprocess
 import pytest
 
 from sasspatch.optimize.folder import RuleFolder
+from sasspatch.optimize.screening import suit_built_in_rules
 from sasspatch.optimize.targets import targets_of
+from sasspatch.pipeline.filter import Filter
+from sasspatch.pipeline.selection import Selection
 from sasspatch.rules.loading import load_rules
 from sasspatch.schema.recording import read_recording
 from tests.optimize.support import QUICKLY, SCENES
@@ -157,6 +160,12 @@ def test_after_an_upgrade_the_old_winner_and_its_levers_come_first(patches):
     launches = [x.model_copy(update=changes[x.kernel]) for x in recording.launches]
     first, _ = targets_of(recording.model_copy(update={"launches": launches}), earlier)
     assert (first.kernel, first.same_code, first.old_levers) == ("column_sums", None, ("ahead",))
+
+
+def test_only_kernels_that_a_rule_changes_get_a_first_look():
+    kernels = [(CUBIN, "column_sums"), (CUBIN, "copy"), (GEMM, "gemm_256x128")]
+    selections = [Selection(path, Filter((name,))) for path, name in kernels]
+    assert suit_built_in_rules(selections) == [True, False, True]
 
 
 def test_a_folder_that_is_not_its_own_is_left_alone(patches, tmp_path):

@@ -37,7 +37,7 @@ def test_each_kind_of_launch_replays_or_is_named(any_gpu, stand_in_gpu, tmp_path
         ("describe", 8),  # cooperative
         ("describe", 16),  # in a cluster
         ("scale", 16),  # with variables
-    ]
+    ], result
     assert {key[0] for key, each in saved.items() if not each["is_exact"]} <= {"add_atomically"}
     assert "textures" in skipped["sample", 16]["reason"]
     assert "host's memory" in skipped["copy", 3]["reason"]
