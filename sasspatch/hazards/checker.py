@@ -30,7 +30,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sasspatch.hazards.control_faults import is_unusual, scan_control
+from sasspatch.hazards.control_faults import may_be_illegal, scan_control
 from sasspatch.hazards.hazard import Hazard, Span
 from sasspatch.hazards.in_flight import follow
 from sasspatch.hazards.races import is_outwaited
@@ -54,8 +54,8 @@ def certain_hazards(schedule: Schedule) -> list[Hazard]:
     for index in in_flight_suspects(schedule):
         for work in work_of(schedule, index, False):
             follow(schedule, index, work, found, False)
-    controls = schedule.controls
-    for index in compress(range(len(controls)), map(is_unusual, controls)):
+    controls, shapes = schedule.controls, (each.shape for each in schedule.prints)
+    for index in compress(range(len(controls)), map(may_be_illegal, shapes, controls)):
         if index not in padding:
             scan_control(schedule, index, found, False)
             if controls[index].reuse:
@@ -194,7 +194,7 @@ class Checker:
         if (
             control.stall < mine.shape.least_stall
             or schedule.released[index]
-            or is_unusual(control)
+            or may_be_illegal(mine.shape, control)
         ):
             scan_control(schedule, index, found, True)
         if found:

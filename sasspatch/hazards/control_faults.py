@@ -6,7 +6,7 @@ from sasspatch.hazards.hazard import Hazard, Kind
 from sasspatch.hazards.schedule import Schedule
 from sasspatch.hazards.shape import GROUP_BARRIER, Shape
 from sasspatch.sass.control import HOLD_STALLS, SLOTS, Control
-from sasspatch.sass.units import Order
+from sasspatch.sass.units import CANNOT_WAIT, Order
 
 _BARRIERS = (1 << GROUP_BARRIER) - 1
 BARRIER_DELAY = 2  # cycles until a wait sees that a barrier was set
@@ -27,14 +27,18 @@ def scan_control(schedule: Schedule, index: int, found: list[Hazard], doubts: bo
     if doubts and 0 < control.stall < shape.least_stall:
         place = (Kind.SHORT_STALL, index, index, False)
         found.append(Hazard(*place, distance=control.stall, needed=shape.least_stall))
-    if is_unusual(control):
+    if may_be_illegal(shape, control):
         for reason, certain in _faults(shape, control):
             found.append(Hazard(Kind.ILLEGAL_CONTROL, index, index, certain, ports=(reason, "")))
 
 
+def may_be_illegal(shape: Shape, control: Control) -> bool:
+    return _is_unusual(control) or bool(control.wait and shape.form in CANNOT_WAIT)
+
+
 @lru_cache(maxsize=1 << 14)
-def is_unusual(control: Control) -> bool:
-    """Any instruction may have a control field that is not."""
+def _is_unusual(control: Control) -> bool:
+    """Any instruction that can wait may have a control field that is not."""
     has_barrier = (control.read_barrier, control.write_barrier) != (None, None)
     return has_barrier or bool(control.reuse) or control.stall not in HOLD_STALLS
 
@@ -43,6 +47,8 @@ def is_unusual(control: Control) -> bool:
 def _faults(shape: Shape, control: Control) -> list[tuple[str, bool]]:
     """What is wrong with a control field, and whether that is certain."""
     found = [(reason, True)] if (reason := control.illegal_because) else []
+    if control.wait and shape.form in CANNOT_WAIT:
+        found.append((f"{shape.form} cannot wait for a barrier", True))
     seen, never = shape.seen, f"ptxas was never seen to give {shape.form}"
     for slot, name in enumerate(SLOTS.upper()):
         if control.reuse >> slot & 1:

@@ -125,12 +125,12 @@ def _read_without_control(part: Part) -> Iterator[Listing]:
 
 
 def _tamed(word: int) -> int:
-    """Every opcode may yield, and give up reuse."""
+    """Every opcode may yield, and give up reuse and waits."""
     control = decode(word)
     write, read = (
         n if n in range(BARRIERS) else None for n in (control.write_barrier, control.read_barrier)
     )
-    return encode(word, Control(control.stall, True, write, read, control.wait))
+    return encode(word, Control(control.stall, True, write, read))
 
 
 def lint_kernel(

@@ -76,6 +76,8 @@ _WALLS = TRANSFERS | names("""
 FENCES = names("""
     ACQBULK ARRIVES CGAERRBAR ERRBAR FENCE LDGDEPBAR MEMBAR UTMACCTL UTMACMDFLUSH WARPGROUP.ARRIVE
     CCTL.IVALL""")
+# nvdisasm refuses these with any wait for a barrier.
+CANNOT_WAIT = names("WARPGROUP.DEPBAR WARPGROUP.WAIT")
 # Where ptxas uses a stall of 0, which waits for all work of fixed latency.
 DRAINS = names("ERRBAR MEMBAR USETMAXREG")
 

@@ -1,5 +1,7 @@
 """`lint`, and `apply` with the checker in its way."""
 
+import pytest
+
 from sasspatch.jobs.lint import lint_kernel
 from sasspatch.sass.word import HOLD, REUSE, WAIT
 from tests.support import GEMM, GEMM_13, edited, listings, rule_text, run, run_json, snippet, write
@@ -27,10 +29,17 @@ def test_a_hazard_comes_with_both_instructions_the_path_and_the_fix(tmp_path):
     assert hazard["path"] == [[first["address"], second["address"]]]
 
 
-def test_a_control_field_that_nvdisasm_refuses_is_a_finding(tmp_path):
-    data = edited(GEMM, KERNEL, lambda x: x.control.stall == 13 and HOLD.set(x.word, 1))
-    output = run("lint", write(tmp_path / "bad.cubin", data), "-k", KERNEL, code=1).output
-    assert "illegal-control" in output and "a stall of 13 needs yield" in output
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (lambda x: x.control.stall == 13 and HOLD.set(x.word, 1), "a stall of 13 needs yield"),
+        (lambda x: "WARPGROUP.DEPBAR" in x.text and WAIT.set(x.word, 1), "cannot wait"),
+    ],
+)
+def test_a_control_field_that_nvdisasm_refuses_is_a_finding(tmp_path, change, words):
+    bad = write(tmp_path / "bad.cubin", edited(GEMM, KERNEL, change))
+    output = run("lint", bad, "-k", KERNEL, code=1).output
+    assert "illegal-control" in output and words in output
 
 
 def test_advice_does_not_fail_the_run(tmp_path):

@@ -11,7 +11,11 @@ from sasspatch.flow.program import Program
 from sasspatch.flow.routes import stretches
 from sasspatch.hazards.checker import Checker, certain_among, certain_hazards
 from sasspatch.hazards.schedule import Schedule
+from sasspatch.sass.control import Control, encode
+from sasspatch.sass.disassemble import read_words
+from sasspatch.sass.encoding.tables import shipped_table
 from sasspatch.sass.latencies import FOLDER, MMA_WINDOW, latencies
+from sasspatch.sass.units import CANNOT_WAIT, form
 from tests.hazards import planting
 from tests.support import ASSORTED_BUILDS, FADD_12_2, GEMM, GEMM_13, KERNELS, listings, snippet
 
@@ -195,6 +199,9 @@ CASES = {
     "reuse of no register": (
         "FMUL R0, R1, {}.reuse", "R2", "0.5", "illegal-control",
     ),
+    "a wait where there is no encoding for one": (
+        "[B{}-----:R-:W-:-:S01] WARPGROUP.DEPBAR.LE gsb0, 0x0", "-", "0", "illegal-control",
+    ),
 }  # fmt: skip
 
 
@@ -213,6 +220,18 @@ def test_finds_the_hazard_and_only_then(name, doubts):
     text, safe, unsafe, kind = CASES[name]
     assert certain(snippet(text.format(safe)), doubts=doubts) == []
     assert {h.kind for h in certain(snippet(text.format(unsafe)), doubts=doubts)} == {kind}
+
+
+def test_the_forms_that_cannot_wait_are_those_of_which_nvdisasm_says_so():
+    table = shipped_table(arch := Arch(90, "a"))
+    words = [each.base for opcode in table.opcodes for each in table.forms(opcode)]
+    plain, waiting = (
+        read_words([encode(word, Control(yields=True, wait=wait)) for word in words], arch)
+        for wait in (0, 1)
+    )
+    refused = [text for text, other in zip(plain, waiting, strict=True) if text and not other]
+    forms = {form(x.syntax) for x in snippet("\n".join(refused)).instructions}
+    assert forms == CANNOT_WAIT - {"WARPGROUP.WAIT"}  # which only NVIDIA's libraries have
 
 
 def test_two_wide_multiplies_may_be_closer_than_ptxas_puts_them_but_only_as_a_doubt():
