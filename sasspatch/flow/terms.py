@@ -270,3 +270,18 @@ class Substitution:
         if isinstance(node, Condition):
             return Condition(node.kind, *args)
         return Sum([((Atom(node.kind, *args),), 1)])
+
+
+def given(value: Sum, facts: frozenset[Condition]) -> Sum:
+    """Equal to `value` wherever the facts hold, and without each `select` that they decide."""
+
+    def decided(node: Node) -> Sum | None:
+        if node.kind == "select":
+            condition, *arms = node.args
+            for side, arm in zip((condition, negation(condition)), arms, strict=True):
+                if conjuncts(side) <= facts:
+                    return settle(cast(Sum, arm))
+        return None
+
+    settle = Substitution(decided)
+    return settle(value) if facts else value

@@ -11,7 +11,7 @@ Not proved: that an inner loop ends, which C++ lets a compiler assume too.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, lru_cache, reduce
+from functools import cache, cached_property, lru_cache, reduce
 from operator import or_
 from typing import NamedTuple
 
@@ -111,6 +111,17 @@ class Turn:
             return terms.conjunction(map(read.condition, (syntax.predicate, *tests)))
         except NotFollowedError as error:
             return unknown(str(error))
+
+    @cached_property
+    def forks(self) -> dict[int, list[tuple[int, frozenset[Condition]]]]:
+        """By the block that branches: two arms that have no other way in, and when each is run."""
+        blocks, found = self.program.flow.blocks, {}
+        for number in self.order:
+            arms = [n for n in blocks[number].successors if n in self.loop.blocks]
+            if len(arms) == 2 and all(list(blocks[n].predecessors) == [number] for n in arms):
+                sides = (taken := self.taken(number)), negation(taken)
+                found[number] = list(zip(arms, map(terms.conjuncts, sides), strict=True))
+        return found
 
     def _state_before(self, index: int) -> State:
         number = self.program.flow.block_of[index]

@@ -2,7 +2,8 @@
 
 The original says what it will load in a later turn, and on what conditions (future.py). The new
 code is run on terms, and must come to the same address and descriptor under a guard that includes
-every one of those conditions. Nothing is taken from whatever wrote that code.
+every one of those conditions. Where the guard also says which way a branch goes, the two need agree
+only for that way. Nothing is taken from whatever wrote that code.
 
 Not proved here: that the new code leaves all live registers alone, on which this rests.
 """
@@ -14,7 +15,7 @@ from typing import cast
 
 from sasspatch.flow.loops import Loop
 from sasspatch.flow.meaning import NotFollowedError
-from sasspatch.flow.terms import Node, Substitution, Sum, conjuncts, extended, negation
+from sasspatch.flow.terms import Node, Substitution, Sum, conjuncts, extended, given, negation
 from sasspatch.flow.turn import GlobalAccess, Turn
 from sasspatch.sass.instruction import Syntax
 from sasspatch.sass.roles import names
@@ -31,7 +32,7 @@ class ScoutProof:
         self._pairing = pairing
         self._before, self._after = pairing.baseline.program, pairing.program
         self._analyses: dict[int, tuple[Future, Turn]] = {}
-        self._accesses: dict[tuple[int, int, int], dict[Sum, list[int]]] = {}
+        self._accesses: dict[tuple[int, int, int, Conditions], dict[Sum, list[int]]] = {}
 
     def why_not(self, index: int, only: tuple[int, int] | None = None) -> str | None:
         """None if it is proved. `only` is the one load, by rank, and distance that will do."""
@@ -64,22 +65,31 @@ class ScoutProof:
         future, turn = self._analyses[root]
         syntax, guard = self._after.instructions[index].syntax, conjuncts(turn.guard(index))
         access = _with_early_values(turn.access(index), guard)
-        for rank, turns in [only] if only else self._candidates(future, own, root, access.address):
+        ways = frozenset(
+            fact
+            for arms in future.turn.forks.values()
+            for _, facts in arms
+            for fact in facts & guard
+        )
+        access = access._replace(address=given(access.address, ways))
+        candidates = self._candidates(future, own, root, access.address, ways)
+        for rank, turns in [only] if only else candidates:
             if _may_stand_for(syntax, self._before.instructions[rank].syntax, future):
                 with suppress(UnsuitableError):
                     promised, conditions = future.promise(rank, turns)
+                    promised = promised._replace(address=given(promised.address, ways))
                     compared = slice(1 if is_prefetch(syntax) else None)
                     if promised[compared] == access[compared] and conditions <= guard:
                         return True
         return False
 
     def _candidates(
-        self, future: Future, own: int, root: int, address: Sum
+        self, future: Future, own: int, root: int, address: Sum, ways: Conditions
     ) -> Iterator[tuple[int, int]]:
         loop = self._before.loops.all[own]
         for turns in future.distances | dict.fromkeys(range(1, MOST_TURNS + 1)):
-            if (key := (own, root, turns)) not in self._accesses:
-                self._accesses[key] = _loads_by_address(future, loop, turns)
+            if (key := (own, root, turns, ways)) not in self._accesses:
+                self._accesses[key] = _loads_by_address(future, loop, turns, ways)
             yield from ((rank, turns) for rank in self._accesses[key].get(address, ()))
 
 
@@ -90,11 +100,14 @@ def loads_of(future: Future, loop: Loop) -> list[int]:
     return [index for index in own if is_plain_load(program.instructions[index].syntax)]
 
 
-def _loads_by_address(future: Future, loop: Loop, turns: int) -> dict[Sum, list[int]]:
+def _loads_by_address(
+    future: Future, loop: Loop, turns: int, ways: Conditions
+) -> dict[Sum, list[int]]:
     found: dict[Sum, list[int]] = {}
     for index in loads_of(future, loop):
         with suppress(UnsuitableError):
-            found.setdefault(future.later_access(index, turns).address, []).append(index)
+            address = given(future.later_access(index, turns).address, ways)
+            found.setdefault(address, []).append(index)
     return found
 
 

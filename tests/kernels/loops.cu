@@ -62,6 +62,15 @@ KERNEL(gather_with_stores) SUMMING(
 KERNEL(divided_index) SUMMING(
   EACH_TURN ADD(READ(data[(i + THREAD) / rows * step + (i + THREAD) % rows])))
 
+// For one thread, the branch goes the same way in every turn.
+KERNEL(divided_or_shifted) SUMMING(
+  EACH_TURN {
+    unsigned place = i + THREAD, width = rows + (THREAD & 1), row, column;
+    if (width & (width - 1)) row = place / width, column = place % width;
+    else row = place >> __popc(width - 1), column = place & (width - 1);
+    ADD(READ(data[row * step + column]));
+  })
+
 KERNEL(divided_by_constant) SUMMING(EACH_TURN ADD(READ(data[i / 3 * step + i % 3 + THREAD])))
 
 KERNEL(float_division) SUMMING(EACH_TURN sum += (READ(data[i * 32 + THREAD]) - sum) / (i + 1))

@@ -79,6 +79,16 @@ def test_the_outer_loop_is_looked_into_when_asked():
     assert scouted == [address for address, _ in machine.loads[len(machine.loads) // 9 * 2 :]]
 
 
+def test_each_arm_of_a_steady_branch_scouts_for_itself():
+    listing, _ = treated(baseline_of("divided_or_shifted"), turns=4)
+    opcodes = [x.opcode for x in new_code(listing)]
+    assert (opcodes.count("LDG"), opcodes.count("MUFU")) == (2, 1)
+    for seed in range(8):  # they go both ways
+        machine = launched(listing, 12, seed)
+        scouted = [address for is_new, address, _ in machine.accesses if is_new]
+        assert scouted == [address for address, _ in machine.loads[4:]]
+
+
 def test_early_loads_take_the_place_of_all_but_the_first():
     listing, (note,) = treated(baseline_of("int_index"), turns=1, kind="early")
     assert note.startswith("1 load issued a turn early")

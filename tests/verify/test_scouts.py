@@ -41,6 +41,8 @@ SCOUTS = {
     ),
     "a stride that may be huge": ("run_time_stride", "0x10000000", "0x70000000"),
     "the low halves alone": ("wide_index", r"LT.AND.EX (.*), P\d$", r"LT.AND \1"),
+    "one arm's address whichever way it goes": ("divided_or_shifted", r"(UR4), !P0$", r"\1, PT"),
+    "the address of the other arm": ("divided_or_shifted", r"(UR4), P0$", r"\1, !P0"),
     "a wider load": ("int_index", r"\.U8", ".64"),
     "a new CONSTANT": ("int_index", r"\.U8", ".U8.CONSTANT"),
     "a STRONG load": ("int_index", r"\.U8", ".U8.STRONG.GPU"),

@@ -1,20 +1,24 @@
 """Where in a loop its scouts go."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import reduce
 from operator import and_
 from typing import NamedTuple
 
 from sasspatch.flow.loops import Loop
 from sasspatch.flow.masks import GENERAL
+from sasspatch.flow.terms import given
 from sasspatch.passes.load_ahead.choosing import LaterLoad
 from sasspatch.passes.load_ahead.lines import NO_REGISTERS, RoughLine, allocate, assembled
 from sasspatch.passes.load_ahead.plan import Distance, LoopPlan
 from sasspatch.passes.load_ahead.room import Room
 from sasspatch.passes.load_ahead.scouting import Scouting
 from sasspatch.sass.control import encode
-from sasspatch.verify.future import Future
+from sasspatch.verify.future import Conditions, Future, Promise
 from sasspatch.verify.quiet import UnsuitableError
+
+_SHORT_ENOUGH = 0.75
 
 
 class _Option(NamedTuple):
@@ -44,33 +48,83 @@ def add_scouts(
             failures.append(error)
     if not options:
         raise min(failures, key=lambda error: str(error) != NO_REGISTERS)
-    site, lines, places, served = min(options, key=lambda x: (-len(x.served), len(x.lines)))
+    best = min(options, key=lambda x: (-len(x.served), len(x.lines)))
+    in_arms = _in_arms(room, future, loop, [x for x in found if x.load in best.served], how, plan)
     order, unused = room.barriers(loop)
     taken = bool(plan.reserved)  # early loads have the first
-    code = assembled(lines, places, room.arch, order[taken])
-    plan.before[site] = code + plan.before.get(site, [])
-    if unused <= taken:
-        # A later wait would also be for the load that shares the barrier.
-        x = plan.instead.get(site, room.program.instructions[site])
-        waiting = x.control._replace(wait=x.control.wait | 1 << order[taken])
-        plan.instead[site] = x._replace(word=encode(x.word, waiting))
-    plan.loads.update(served)
-    return len(served)
+    for site, lines, places, _ in next((x for x in in_arms if _is_shorter(x, best)), [best]):
+        code = assembled(lines, places, room.arch, order[taken])
+        plan.before[site] = code + plan.before.get(site, [])
+        if unused <= taken:
+            # A later wait would also be for the load that shares the barrier.
+            x = plan.instead.get(site, room.program.instructions[site])
+            waiting = x.control._replace(wait=x.control.wait | 1 << order[taken])
+            plan.instead[site] = x._replace(word=encode(x.word, waiting))
+    plan.loads.update(best.served)
+    return len(best.served)
+
+
+def _is_shorter(arms: Sequence[_Option], whole: _Option) -> bool:
+    lengths = [len(arm.lines) for arm in arms]
+    is_worth_it = min(lengths) < _SHORT_ENOUGH * len(whole.lines) and max(lengths) <= len(
+        whole.lines
+    )
+    return is_worth_it and all(arm.served == whole.served for arm in arms)
+
+
+def _in_arms(
+    room: Room,
+    future: Future,
+    loop: Loop,
+    found: Sequence[LaterLoad],
+    how: Distance,
+    plan: LoopPlan,
+) -> Iterator[list[_Option]]:
+    """For a branch that goes the same way in every turn, as to a shift in place of a division.
+
+    Each arm gets scouts of its own, which need not work out the address of the other.
+    """
+    blocks = room.program.flow.blocks
+    for fork in _in_every_turn(future, loop):
+        arms = future.turn.forks.get(fork, ())
+        cases = {blocks[arm].start: [_on_way(x, facts) for x in found] for arm, facts in arms}
+        if any(
+            x.promise.access != y.promise.access
+            for own in cases.values()
+            for x, y in zip(own, found, strict=True)
+        ):
+            with suppress(UnsuitableError):
+                yield [_option(room, future, *case, how, plan.reserved) for case in cases.items()]
+
+
+def _on_way(target: LaterLoad, facts: Conditions) -> LaterLoad:
+    access, conditions = target.promise
+    settled = access._replace(address=given(access.address, facts))
+    return target._replace(promise=Promise(settled, conditions | facts))
+
+
+def _in_every_turn(future: Future, loop: Loop) -> list[int]:
+    """The loop's own blocks of that kind."""
+    program = future.program
+    latches = loop.blocks.intersection(program.flow.blocks[loop.header].predecessors)
+    return [
+        number
+        for number in future.turn.order
+        if program.loops.innermost[number] == loop
+        and all(future.turn.dominators.dominates(number, latch) for latch in latches)
+    ]
 
 
 def _sites(
     room: Room, future: Future, loop: Loop, found: Sequence[LaterLoad], how: Distance
 ) -> Iterator[int]:
     """The head; the first load, where most is at hand; and where most registers are free."""
-    program, flow = room.program, room.program.flow
-    yield flow.blocks[loop.header].start
-    latches = loop.blocks.intersection(flow.blocks[loop.header].predecessors)
+    blocks = room.program.flow.blocks
+    yield blocks[loop.header].start
     always = [
         index
-        for number in future.turn.order
-        if program.loops.innermost[number] == loop
-        and all(future.turn.dominators.dominates(number, latch) for latch in latches)
-        for index in range(flow.blocks[number].start, flow.blocks[number].end)
+        for number in _in_every_turn(future, loop)
+        for index in range(blocks[number].start, blocks[number].end)
     ]
     loads = {target.load for target in found}
     yield next((index for index in always if index in loads), always[0])
