@@ -21,7 +21,6 @@ from sasspatch.runtime.record.making import RecordLimits
 # The time-out also has to cover a run's wait for the card.
 LIMITS = RecordLimits(window=0, max_bytes=48 << 30, timeout=90)
 _KERNELS_REPLAYED = 40
-_SMALL_GAIN = 1.05
 _PHASES = {
     "to fill the command's": Phase.FILL_CACHES,
     "to profile it": Phase.PROFILE,
@@ -91,7 +90,7 @@ class Measurement(Onlooker, feedback.Listener):
         rules = {file.name: file.read_text() for file in self.work.glob("out/*.yaml")}
         found = {"result": asdict(result), "runs": list(map(json.loads, lines)), "rules": rules}
         self._save(found := found | {"budget": self.budget})
-        if not result.gained or result.times.gpu.speedup.ratio < _SMALL_GAIN:
+        if not result.gained:
             self._enter(Phase.EXAMINE)
             self._save(found | {"counters": counters_of(self.work / "out" / "work" / "recording")})
 

@@ -76,7 +76,7 @@ def gains(results):
 
 
 def kernels(results):
-    """Those that were patched, and the hottest of the programs that gained little."""
+    """Those that were patched, and the hottest of the programs that gained nothing."""
     patched, held_back = [], []
     for name in PROGRAMS:
         found = found_in(results, name, "optimize") or {}

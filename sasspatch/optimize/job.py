@@ -216,7 +216,7 @@ class _Optimization:
         with self.settings.cards.start(timeout) as cards:
             one_model([self.gpu, cards.gpu], "search on cards like the one that runs the command")
             how = Settings(self.settings.budget, _MEASURING_SECONDS, timeout, cards=cards)
-            how = replace(how, progress=self.onlooker.searching)
+            how = replace(how, progress=self.onlooker.searching, is_confirmed_later=True)
             searches = Searches(self.folder, states, how, self.onlooker.searched)
             try:
                 searches.run(targets)

@@ -77,7 +77,9 @@ class KernelTuning:
                 self._save(search, saved)
             search.trials.best, worth = pruned(search.best, workshop, racing)
         winner, final, warm = builder.candidate(search.best.changes), None, None
-        if search.best.changes:
+        if search.best.changes and settings.is_confirmed_later:
+            final = racing.final(racing.original, search.best.cubin, settings.seconds)
+        elif search.best.changes:
             whole = self.part.cubin.data, self._replayed(winner, search.best.cubin)
             final = racing.final(*whole, settings.seconds)
             if search.best.loads_ahead:

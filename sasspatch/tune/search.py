@@ -94,7 +94,9 @@ class Search:
             trials.step(timeout=left)
             now = time.monotonic()
             due = min(racing.rows_in(_TRIALS_SECONDS), _TRIALS_PER_EDIT * len(trials.pool))
-            if trials.rows - rows_then >= max(due, len(trials.pool), 1) and now >= rested:
+            is_due = trials.rows - rows_then >= max(due, len(trials.pool), 1) and now >= rested
+            # A seed that won early would displace those that are still being made.
+            if is_due and not trials.owes_seeds:
                 self._confirm(trials.wait_for)
                 rows_then, taken = trials.rows, time.monotonic() - now
                 rested = now + taken / _DUEL_SHARE * (len(racing.cases) > 1)

@@ -47,6 +47,7 @@ class Settings:
     cards: CardChoice | Cards = CardChoice()
     levers: Collection[str] | None = None  # the only ones to pull; None for the usual ones
     tries_all_seeds: bool = False  # even if that takes longer than the budget
+    is_confirmed_later: bool = False  # then the winner is measured only cold, and as it was raced
     favoured: Collection[str] = ()  # levers that are pulled more, until others have paid
     # "auto" samples where the machine allows it, which costs the start of another process.
     profile: Literal["auto", "stalls", "none"] = "auto"

@@ -24,7 +24,7 @@ _HEATS_FOR_A_CARD = 2  # so that the next is there when one ends
 _MOST_HEATS = 16  # one core fits no more, and further ones would try edits that have left
 _EDITS_FOR_A_HEAT = 6
 _ORDER_PULLS, _ORDER_SECONDS = 32, 0.08
-_SEEDS_IN_AN_ORDER, _TRIALS_FOR_A_SEED = 4, 4
+_SEEDS_IN_AN_ORDER, _TRIALS_FOR_A_SEED, _MOST_RIVAL_SEEDS = 4, 4, 32
 _BARREN_PULLS = 200  # with nothing new from so many, the edits near this incumbent are used up
 
 
@@ -46,12 +46,12 @@ class Trials:
         self.recent: list[float] = []  # some candidates' gains over the incumbent
         self.spared: set[int] = set()  # edits that must stay in the pool
         self._priors, self._seeds, self._draw = priors, deque(seeds), draw
+        self._first_seeds = len(self._seeds)  # that are not yet ordered
         self._heats: dict[Future[HeatResult], Heat] = {}
         # With each order, the edits that have been adopted since.
         self._orders: dict[Future[Harvest], list[Variation | None]] = {}
         self._barren, self._may_forget = 0, False
         self._suspects: set[int] = set()  # the edits of heats that crashed
-        self._first_orders = math.ceil(len(self._seeds) / _SEEDS_IN_AN_ORDER)  # not yet given
         self._seed_orders: set[Future[Harvest]] = set()
         self._rows_for_seeds = 0
 
@@ -59,7 +59,7 @@ class Trials:
     def owes_seeds(self) -> bool:
         """Whether some of those that it began with are still to be made, or timed a few times."""
         is_timing = bool(self.pool) and self.rows < self._rows_for_seeds
-        return bool(self._first_orders or self._seed_orders) or is_timing
+        return bool(self._first_seeds > 0 or self._seed_orders) or is_timing
 
     @property
     def is_spent(self) -> bool:
@@ -85,7 +85,8 @@ class Trials:
             self._admit(order.result(), self._orders.pop(order))
             if order in self._seed_orders:
                 self._seed_orders.remove(order)
-                self._rows_for_seeds = self.rows + _TRIALS_FOR_A_SEED * len(self.pool)
+                rivals = min(len(self.pool), _MOST_RIVAL_SEEDS)
+                self._rows_for_seeds = self.rows + _TRIALS_FOR_A_SEED * rivals
 
     def wait_for(self, futures: Sequence[Future[Any]]) -> None:
         while pending := [future for future in futures if not future.done()]:
@@ -114,12 +115,12 @@ class Trials:
         room = self.pool.room - len(self.pool)
         while len(self._orders) < self.workshop.jobs:
             if self._seeds:
-                seeds = [
-                    self._seeds.popleft() for _ in range(min(_SEEDS_IN_AN_ORDER, len(self._seeds)))
-                ]
+                # Loading ahead may take seconds to plan, so each such seed gets a core.
+                most = 1 if self._seeds[0].ahead else _SEEDS_IN_AN_ORDER
+                seeds = [self._seeds.popleft() for _ in range(min(most, len(self._seeds)))]
                 order = self.workshop.order(Builder.vary, self.best, seeds)
-                if self._first_orders:
-                    self._first_orders -= 1
+                if self._first_seeds > 0:
+                    self._first_seeds -= len(seeds)
                     self._seed_orders.add(order)
             elif self._can_propose and room > len(self._orders) * _ORDER_PULLS // 4:
                 weights = self.record.weights(self._priors, is_starved=room > len(self.pool))

@@ -17,9 +17,10 @@ def tuned(cost):
     """`cost` is of whether the kernel prefetches, and whether the cache is warm."""
     prefetch = set(keys_named(["CCTL"], Arch(90, "a")))
     card = SimulatedCard(
-        lambda code, job: cost(bool(prefetch & set(keys_of(code).tolist())), job.warm), jobs=12
+        lambda code, job: cost(bool(prefetch & set(keys_of(code).tolist())), job.warm)
     )
-    return tune_on(card, LOOPS, "downward", levers=["ahead"], profile="none")
+    quickly = {"budget": 0.01, "tries_all_seeds": True, "profile": "none"}
+    return tune_on(card, LOOPS, "downward", levers=["ahead"], **quickly)
 
 
 def test_the_winner_is_measured_cold_and_warm():
