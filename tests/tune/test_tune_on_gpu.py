@@ -62,6 +62,7 @@ def test_a_worker_races_on_after_a_candidate_has_crashed(tmp_path):
     assert racing.crashes == 1
 
 
+@pytest.mark.timed
 def test_a_kernel_runs_without_the_others_and_is_sampled_where_it_is_slowed():
     (case,) = launch_cases(Selection(GEMM, Filter((KERNEL,))), GEMM_LAUNCH)
     program = Program(listings(GEMM)[KERNEL])
