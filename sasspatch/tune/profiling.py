@@ -23,6 +23,7 @@ _STRETCH = 16  # instructions, unless that would make too many
 _STRETCHES, _STRETCHES_SECONDS = range(24, 257), 0.3
 _FLIGHT, _INCUMBENTS = 12, 4
 _NOISE, _LEAST_LOSS = 3.5, 0.001  # standard deviations, and a share of the time
+_LEAST_TOTAL = 4  # times the least loss that counts
 _DIGITS = 6
 
 
@@ -104,4 +105,6 @@ def _losses(racing: Racing, deltas: Mapping[int, Delta]) -> dict[int, float]:
     least = max(_NOISE * float(noise), _LEAST_LOSS)
     losses = (x for each in gains for x in each[:_INCUMBENTS].mean() - each[_INCUMBENTS:])
     pairs = zip(deltas, losses, strict=True)
-    return {number: float(np.expm1(loss)) for number, loss in pairs if loss > least}
+    found = {number: float(np.expm1(loss)) for number, loss in pairs if loss > least}
+    # One stretch may pass by chance, and would then draw the whole search to itself.
+    return found if sum(found.values()) > _LEAST_TOTAL * least else {}

@@ -88,10 +88,11 @@ def test_one_buffer_viewed_as_two_types(kernels, tensors):
 
 @pytest.mark.timed
 def test_a_tuned_rule_is_kept_where_enable_looks(kernels, tensors, tmp_path):
-    arguments = *tensors, COUNT, DEGREE
-    launch = sasspatch.triton.capture(kernels.horner, grid, *arguments, BLOCK=1024)
+    blocks = 128  # with more, other warps would fill the stalls
+    arguments = *tensors, blocks * 1024, DEGREE
+    launch = sasspatch.triton.capture(kernels.horner, (blocks,), *arguments, BLOCK=1024)
     launch.cubin = sasspatch.apply(launch.cubin, STALL).data  # so that there is something to gain
     result = launch.tune(budget=4, seconds=1)
-    assert result.kernels[0].gained
+    assert result.kernels[0].gained, result.kernels[0]
     (file,) = tmp_path.glob("data/sasspatch/triton/horner-*.yaml")
     assert sasspatch.apply(launch.cubin, file).edits

@@ -3,6 +3,7 @@
 from collections import Counter
 
 import numpy as np
+import pytest
 
 from sasspatch.flow.program import Program
 from sasspatch.stages.stage import StageSpec
@@ -12,6 +13,7 @@ from sasspatch.tune.racing import Racing
 from sasspatch.tune.sites import find_sites
 from tests.support import GEMM, listings
 from tests.tune.card import SimulatedCard
+from tests.tune.noise import Noise
 
 KERNEL = "gemm_128x64"
 
@@ -36,6 +38,15 @@ def test_longer_stalls_find_hot_code_that_nesting_takes_for_cold():
 
     assert share(find_sites(listing)) < 0.01
     assert share(find_sites(listing, profiled(slowed_profile, SimulatedCard(cost)))) > 0.8
+
+
+@pytest.mark.parametrize(("loss", "is_hot"), [(0.002, False), (0.02, True)])
+def test_a_stretch_that_barely_stands_out_is_not_taken_for_hot(loss, is_hot):
+    stock = listings(GEMM)[KERNEL].instructions[0].word.to_bytes(16, "little")
+    card = SimulatedCard(
+        lambda code, job: 100 * (1 + loss * (code[:16] != stock)), noise=Noise(1e-5, 0, 0, 0)
+    )
+    assert bool(profiled(slowed_profile, card).spots) == is_hot
 
 
 def test_levers_follow_the_reasons_and_a_spinning_warp_is_no_heat():
