@@ -1,6 +1,6 @@
 """Measuring a rule afresh on every recorded launch of its kernel, cold and warm."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -68,9 +68,8 @@ def _confirmed(target: SearchTarget, text: str, recording: Path, options: Option
     for case in cases:
         if not case.numerics.verdict.passed:
             raise RefusedError(f"on {case.name}, its best candidate fails: {case.numerics.detail}")
-    seconds = {launch.name: launch.seconds for launch in target.launches}
-    cold = _weighted([(seconds[case.name], case.speed) for case in cases if case.speed])
-    warm = _weighted([(seconds[case.name], case.warm_speed) for case in cases if case.warm_speed])
+    cold = weighted_gain(target, {case.name: case.speed for case in cases if case.speed})
+    warm = weighted_gain(target, {case.name: case.warm_speed for case in cases if case.warm_speed})
     if cold[1] <= 1 + MIN_EFFECT:
         raise RefusedError("over all its shapes, its best candidate is not clearly faster")
     if warm[2] < 1 - MIN_EFFECT:
@@ -81,8 +80,9 @@ def _confirmed(target: SearchTarget, text: str, recording: Path, options: Option
     return Winner.model_validate(facts | {"is-exact": is_exact})
 
 
-def _weighted(speeds: Sequence[tuple[float, SpeedResult]]) -> Ratio:
+def weighted_gain(target: SearchTarget, by_launch: Mapping[str, SpeedResult]) -> Ratio:
     """Each end is that of all the shapes at once, which is wider than it need be."""
+    speeds = [(x.seconds, by_launch[x.name]) for x in target.launches if x.name in by_launch]
     total = sum(seconds for seconds, _ in speeds)
     ratio, low, high = (
         total / sum(seconds / getattr(speed.speedup, end) for seconds, speed in speeds)

@@ -6,11 +6,12 @@ from dataclasses import replace
 
 from sasspatch.errors import InputError, RefusedError
 from sasspatch.jobs.tune import tune
-from sasspatch.optimize.confirming import selection_of
+from sasspatch.optimize.confirming import selection_of, weighted_gain
 from sasspatch.optimize.folder import RuleFolder
 from sasspatch.optimize.screening import suit_built_in_rules
 from sasspatch.optimize.targets import SearchTarget, TargetStates
 from sasspatch.stages.runs import Recording
+from sasspatch.tune.results import TunedKernel
 from sasspatch.tune.settings import Settings
 
 _BUILT_IN_LEVERS = ("ahead", "rule")
@@ -82,7 +83,8 @@ class Searches:
             if result.rule_text and kernel.speedup:
                 levers = [name for name, lever in kernel.levers.items() if lever.kept]
                 found = target.labelled(result.rule_text, levers), *self._states[target].unconfirmed
-                self._states.update(target, unconfirmed=found, raced_gain=kernel.speedup.ratio)
+                gain = max(_gain_by_time(target, kernel), self._states[target].raced_gain)
+                self._states.update(target, unconfirmed=found, raced_gain=gain)
             is_first_look = settings.levers is not None
             why_not = _NO_RULE_GAINS if is_first_look else kernel.no_gain_because
             self._states.update(target, why_not=None if kernel.gained else why_not)
@@ -90,3 +92,8 @@ class Searches:
             raise KeyboardInterrupt
         self._states.update(target, had_first_look=True)
         self._announce(target, self._states[target].raced_gain)
+
+
+def _gain_by_time(target: SearchTarget, kernel: TunedKernel) -> float:
+    """The search counts all its shapes alike, which the command does not."""
+    return weighted_gain(target, {case.name: case.speed for case in kernel.cases})[0]

@@ -62,6 +62,8 @@ class KernelTuning:
         seeds = [*(builder.ahead.seeds() if "ahead" in levers else ())]
         levers -= set() if seeds else {"ahead"}
         seeds += rule_seeds if "rule" in levers else ()
+        if not settings.tries_all_seeds:  # else a search that was cut short may have missed some
+            seeds = [seed for seed in seeds if seed.lever not in earlier.levers]
         priors = lever_priors(builder.sites, sorted(levers), settings.favoured)
         # BLAS's threads would spin on the cores that make the edits.
         with threadpool_limits(1), Workshop(builder, jobs) as workshop:

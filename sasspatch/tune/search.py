@@ -40,8 +40,7 @@ class Search:
         self.workshop, self.racing, self._saved = workshop, racing, saved
         best = _resumed(workshop.builder, saved.changes)
         draw = random.Random(f"{seed} {saved.candidates}")
-        untried = (change for change in seeds if change.lever not in saved.levers)
-        self.trials = Trials(workshop, racing, best, priors, untried, draw)
+        self.trials = Trials(workshop, racing, best, priors, seeds, draw)
         self.record = self.trials.record
         self.record.tried += Counter({name: counts[0] for name, counts in saved.levers.items()})
         self.record.accepted += Counter({name: counts[1] for name, counts in saved.levers.items()})

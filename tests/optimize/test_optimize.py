@@ -4,9 +4,12 @@ import json
 import shutil
 import signal
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 
+from sasspatch.measure.statistics import judge_speed
+from sasspatch.optimize import searching
 from sasspatch.optimize.folder import RuleFolder
 from sasspatch.optimize.screening import suit_built_in_rules
 from sasspatch.optimize.targets import targets_of
@@ -14,6 +17,7 @@ from sasspatch.pipeline.filter import Filter
 from sasspatch.pipeline.selection import Selection
 from sasspatch.rules.loading import load_rules
 from sasspatch.schema.recording import read_recording
+from sasspatch.tune.results import TunedCase
 from tests.optimize.support import QUICKLY, SCENES
 from tests.standin.build import CUBIN, program
 from tests.support import GEMM, PROBES, command_line, edited, run, run_json, run_process, write
@@ -127,6 +131,15 @@ def test_a_gain_too_small_for_the_command_to_show_costs_no_runs(patches, stand_i
     result = json.loads(done.stdout)
     assert (done.returncode, result["runs"]) == (1, 0)
     assert "would save under 0.2% of the GPU time" in result["kernels"][0]["no_gain_because"]
+
+
+def test_a_raced_gain_is_weighted_by_the_time_of_each_shape(patches):
+    target = targets_of(read_recording(patches / "work" / "recording"), [])[0]
+    main, minor = target.launches
+    halved, same = (judge_speed([2] * 6, [2] * 6, [time] * 6) for time in (1, 2))
+    raced = SimpleNamespace(cases=[TunedCase(main.name, halved), TunedCase(minor.name, same)])
+    expected = target.seconds / (main.seconds / 2 + minor.seconds)
+    assert searching._gain_by_time(target, raced) == pytest.approx(expected)
 
 
 def test_ctrl_c_keeps_what_is_confirmed(patches, stand_in_gpu):

@@ -5,7 +5,7 @@ import yaml
 
 from sasspatch.binary.arch import Arch
 from sasspatch.sass.opcodes import keys_named, keys_of
-from sasspatch.schema.search import Change, LoopAhead
+from sasspatch.schema.search import Change, KernelSearch, LoopAhead
 from sasspatch.tune.rule_text import rule_text, steps_of
 from tests.passes.support import LOOPS
 from tests.support import run, write
@@ -13,14 +13,14 @@ from tests.tune.card import SimulatedCard
 from tests.tune.support import PULLED, builder_of, tune_on, walked
 
 
-def tuned(cost):
+def tuned(cost, saved=None):
     """`cost` is of whether the kernel prefetches, and whether the cache is warm."""
     prefetch = set(keys_named(["CCTL"], Arch(90, "a")))
     card = SimulatedCard(
         lambda code, job: cost(bool(prefetch & set(keys_of(code).tolist())), job.warm)
     )
     quickly = {"budget": 0.01, "tries_all_seeds": True, "profile": "none"}
-    return tune_on(card, LOOPS, "downward", levers=["ahead"], **quickly)
+    return tune_on(card, LOOPS, "downward", saved=saved, levers=["ahead"], **quickly)
 
 
 def test_the_winner_is_measured_cold_and_warm():
@@ -29,6 +29,13 @@ def test_the_winner_is_measured_cold_and_warm():
     assert case.speed.speedup.ratio == pytest.approx(2, rel=0.01)
     assert case.warm_speed.speedup.ratio == pytest.approx(1 / 0.9, rel=0.01)
     assert yaml.safe_load(result.rule_text)["steps"][0]["ahead"]["kind"] == "prefetch"
+
+
+def test_a_first_look_that_was_cut_short_tries_all_seeds_again():
+    builder = builder_of(LOOPS, "downward")
+    saved = {builder.baseline.kernel.code_hash: KernelSearch(levers={"ahead": (1, 0)})}
+    (kernel,) = tuned(lambda prefetches, warm: 100, saved).kernels
+    assert kernel.levers["ahead"].tried > len(list(builder.ahead.seeds()))
 
 
 def test_what_is_slower_warm_does_not_win():

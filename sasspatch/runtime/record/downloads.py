@@ -4,6 +4,7 @@ A socket would be the slowest part of a recording, which may read a hundred giga
 """
 
 import mmap
+import os
 from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -20,8 +21,8 @@ class Downloads:
     """For one launch at a time. A program goes on using the first `file` that it was given."""
 
     def __init__(self, file: IO[bytes]) -> None:
-        file.write(bytes(_SLOTS * BLOCK_BYTES))  # in a hole, a full disk would kill the program
-        file.flush()
+        # In a hole of the file, a full disk would kill the program.
+        os.posix_fallocate(file.fileno(), 0, _SLOTS * BLOCK_BYTES)
         self._file, self._shared = file, memoryview(mmap.mmap(file.fileno(), 0))
 
     def kept(

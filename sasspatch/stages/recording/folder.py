@@ -12,7 +12,7 @@ from sasspatch.schema.recording import BLOCK_BYTES, RecordedLaunch
 
 CODE, MEMORY = "code", "memory"
 _MAX_CUBIN_BYTES = 1 << 30
-# A usual level takes ten times as long, and most floats shrink by under a tenth with it.
+# A usual level takes over ten times as long, to save from a tenth to a half of most arrays.
 _ONLY_LONG_REPEATS = -1000
 
 

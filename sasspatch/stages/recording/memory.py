@@ -1,8 +1,6 @@
 """A recorded launch's memory on the GPU: as it is, as it was, and as it should become."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +10,7 @@ from sasspatch.gpu.toolbox import first_unequal_bytes
 from sasspatch.schema.recording import RecordedLaunch, SavedMemory, block_places
 from sasspatch.stages.recording.folder import read_block
 from sasspatch.stages.recording.space import ReplaySpace
+from sasspatch.toolchain.parallel import in_threads
 
 _READERS = 8
 
@@ -68,7 +67,7 @@ class ReplayMemory:
         """An empty digest leaves its block alone."""
         places = zip(block_places(saved.address, saved.size), digests, strict=True)
         paths = {place: self._files[digest] for place, digest in places if digest}
-        blocks = _read_ahead(paths.values())
+        blocks = in_threads(read_block, paths.values(), _READERS)
         for ((offset, size), path), data in zip(paths.items(), blocks, strict=True):
             if len(data) != size:
                 raise InputError(f"{path}: it has {len(data):,} bytes, and should have {size:,}")
@@ -86,17 +85,6 @@ class ReplayMemory:
         offsets = first_unequal_bytes([(each.live, each.before) for each in self._unwritten])
         found = zip(self._unwritten, offsets, strict=True)
         return next((each.address + at for each, at in found if at is not None), None)
-
-
-def _read_ahead(paths: Iterable[Path]) -> Iterator[bytes]:
-    """Only a few at a time, or gigabytes would wait for their upload."""
-    reading: deque[Future[bytes]] = deque()
-    with ThreadPoolExecutor(_READERS) as readers:
-        for path in paths:
-            reading.append(readers.submit(read_block, path))
-            if len(reading) > _READERS:
-                yield reading.popleft().result()
-        yield from (each.result() for each in reading)
 
 
 def _part(whole: ReplayedBytes, offset: int, size: int) -> ReplayedBytes:
