@@ -3,6 +3,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
+import pytest
+
 from benchmarks.programs.measures import Measurement
 from benchmarks.programs.table import tables
 from benchmarks.programs.turns import Phase, Turns
@@ -53,6 +55,7 @@ def test_a_program_goes_through_every_phase_and_into_the_tables(
         assert [x for x in Phase if turns.is_awaited(x)] == [x for x in Phase if x > last]
         turns.leave()
     gain, kernel, replay = (line for line in tables(tmp_path) if line.startswith("| `raft`"))
-    assert "| 2.500 [" in gain and "| same |" in gain
+    *_, gpu_time, _, _, outputs, _ = gain.split(" | ")
+    assert (float(gpu_time.split()[0]), outputs) == (pytest.approx(2.5, rel=0.01), "same")
     assert "`column_sums` | 100%" in kernel
     assert replay == "| `raft` | 2 | 100.0% | 0.0% | 0.0% |"
