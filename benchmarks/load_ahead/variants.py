@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from benchmarks.load_ahead import treating
 from benchmarks.load_ahead.treating import Params
-from sasspatch.binary.cubin import Cubin, CubinKernel
+from sasspatch.binary.cubin import Cubin
 from sasspatch.edit.writer import write
 from sasspatch.files import sha256
 from sasspatch.hazards.baseline import Baseline
@@ -56,14 +56,10 @@ def searches(kinds: Collection[str], *, wide: bool) -> list[list[Params]]:
     ]
 
 
-def _kernel_named(cubin: Cubin, name: str) -> CubinKernel:
-    return next(kernel for kernel in cubin.kernels if kernel.name == name)
-
-
 def read_kernel(path: Path, name: str) -> tuple[Listing, int]:
     """With its number of registers."""
     cubin = Cubin(treating.load(path))
-    kernel = _kernel_named(cubin, name)
+    kernel = cubin.kernel_named(name)
     return disassemble(cubin, [kernel], jobs=1)[name], kernel.registers
 
 
@@ -74,7 +70,7 @@ def _allocated(registers: int) -> int:
 def make_series(path: Path, listing: Listing, rule: str, search: list[Params]) -> Series:
     """A variant has `grow` only if the rule gives other code without it."""
     cubin, name = Cubin(treating.load(path)), listing.name
-    kernel = _kernel_named(cubin, name)
+    kernel = cubin.kernel_named(name)
     before, series = Baseline(listing, kernel), Series([], {}, [])
 
     def treated(params: Params) -> Listing | None:
@@ -86,7 +82,7 @@ def make_series(path: Path, listing: Listing, rule: str, search: list[Params]) -
 
     def written(params: Params, after: Listing) -> Variant:
         new = write(cubin, {name: listing}, {name: after}).cubin
-        variant = _kernel_named(new, name)
+        variant = new.kernel_named(name)
         place = path.with_name(f"{path.stem}-{sha256(repr(params).encode())[:12]}.zst")
         treating.save(place, new.data, level=1)
         return Variant(params, variant.registers, variant.code_hash, place)

@@ -89,7 +89,8 @@ class Measurement(Onlooker, feedback.Listener):
         lines = self.log.read_text().splitlines() if self.log.exists() else []
         rules = {file.name: file.read_text() for file in self.work.glob("out/*.yaml")}
         found = {"result": asdict(result), "runs": list(map(json.loads, lines)), "rules": rules}
-        self._save(found := found | {"budget": self.budget})
+        found["budget"] = self.budget
+        self._save(found)
         if not result.gained:
             self._enter(Phase.EXAMINE)
             self._save(found | {"counters": counters_of(self.work / "out" / "work" / "recording")})

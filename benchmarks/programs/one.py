@@ -1,6 +1,6 @@
 """Runs one program, prints a hash of its last result, and logs that with the time of a step.
 
-python -m benchmarks.programs.one NAME [--compile] [--log FILE] [--on-cpu]
+python -m benchmarks.programs.one NAME [--log FILE] [--on-cpu]
 python -m benchmarks.programs.one NAME --against-compile ROUNDS    prints both times, as JSON
 """
 
@@ -76,14 +76,13 @@ def main():
     started, waited = time.perf_counter(), []
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("name", choices=PROGRAMS)
-    parser.add_argument("--compile", action="store_true", help="with torch.compile, if it is eager")
     parser.add_argument("--against-compile", type=int, metavar="ROUNDS")
     parser.add_argument("--log", type=Path)
     parser.add_argument("--turns", nargs=2, metavar=("FOLDER", "NAME"), help="see turns.py")
     parser.add_argument("--on-cpu", action="store_true", help="one small step, to see that it runs")
     options = parser.parse_args()
     chosen = PROGRAMS[options.name]
-    how = Setting(is_compiled=chosen.is_compiled or options.compile)
+    how = Setting(is_compiled=chosen.is_compiled)
     how = Setting("cpu", 1000) if options.on_cpu else how
     turns = options.turns and Turns(Path(options.turns[0]), options.turns[1])
     if options.against_compile:

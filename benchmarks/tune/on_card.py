@@ -68,7 +68,7 @@ def costs_in_worker(cases, original, bound):
         times = measure({"original": stage.load(original, 4), "bound": stage.load(bound, 4)}, 0.3)
         bounds[case.name] = round(speed_ratio(times["original"], times["bound"]).ratio, 4)
     whole, loaded = Cubin(original), []
-    slim = slimmed(whole, next(k for k in whole.kernels if k.name == case.kernel)).data
+    slim = slimmed(whole, whole.kernel_named(case.kernel)).data
     return {
         "with every FFMA a NOP": bounds,
         "flush, µs": microseconds(stopwatch().flush),

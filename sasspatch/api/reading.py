@@ -97,7 +97,7 @@ def _program(data: bytes, name: str) -> Program:
 
 
 def _own(data: bytes, name: str) -> CubinKernel:
-    return next(kernel for kernel in _parsed(data).kernels if kernel.name == name)
+    return _parsed(data).kernel_named(name)
 
 
 class Binary:

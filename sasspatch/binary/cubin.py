@@ -165,6 +165,10 @@ class Cubin:
         }
         return tuple(self._kernel(s, functions.get(s.number), per_symbol) for s in code)
 
+    def kernel_named(self, name: str) -> CubinKernel:
+        """For a name that it is known to have."""
+        return next(kernel for kernel in self.kernels if kernel.name == name)
+
     def _kernel(
         self, section: Section, symbol: Symbol | None, per_symbol: Mapping[tuple[int, int], int]
     ) -> CubinKernel:

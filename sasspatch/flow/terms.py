@@ -272,14 +272,19 @@ class Substitution:
         return Sum([((Atom(node.kind, *args),), 1)])
 
 
-def given(value: Sum, facts: frozenset[Condition]) -> Sum:
-    """Equal to `value` wherever the facts hold, and without each `select` that they decide."""
+def given(
+    value: Sum, facts: frozenset[Condition], takes: Callable[[Sum], bool] = lambda _: True
+) -> Sum:
+    """Equal to `value` wherever the facts hold, and without each `select` that they decide.
+
+    A `select` stays unless `takes` holds for the arm that they choose.
+    """
 
     def decided(node: Node) -> Sum | None:
         if node.kind == "select":
             condition, *arms = node.args
             for side, arm in zip((condition, negation(condition)), arms, strict=True):
-                if conjuncts(side) <= facts:
+                if conjuncts(side) <= facts and takes(arm):
                     return settle(cast(Sum, arm))
         return None
 

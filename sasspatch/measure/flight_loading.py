@@ -42,7 +42,7 @@ def _tried_copies(
     track: Track, stage: SharesModules, base: Cubin, count: int
 ) -> KernelCopies | None:
     """None unless the driver takes the cubin, and its last copy gives the original's results."""
-    kernel = next(each for each in base.kernels if each.name == track.case.kernel)
+    kernel = base.kernel_named(track.case.kernel)
     if not (cubin := repeated(base, kernel, count)):
         return None
     copies = KernelCopies(base, kernel, cubin)

@@ -39,6 +39,6 @@ def suit_built_in_rules(selections: Sequence[Selection]) -> list[bool]:
 
 def _has_candidate(part: Part, kernel: CubinKernel, listing: Listing, seeds: list[Change]) -> bool:
     cubin = slimmed(part.cubin, kernel)
-    baseline = Baseline(listing, next(x for x in cubin.kernels if x.name == kernel.name))
+    baseline = Baseline(listing, cubin.kernel_named(kernel.name))
     builder, original = Builder(cubin, baseline, find_sites(listing, None)), Entrant((), cubin.data)
     return bool(builder.ahead) or any(builder.vary(original, [x]).variations for x in seeds)

@@ -53,7 +53,7 @@ class KernelTuning:
         """It keeps its place in `saved`, and all of that on disk."""
         settings, racing = self.settings, self.racing
         cubin = self._raced_cubin()
-        baseline = Baseline(self.listing, self._kernel_in(cubin))
+        baseline = Baseline(self.listing, cubin.kernel_named(self.kernel.name))
         profile, not_sampled = self._profile(baseline)
         earlier = saved.get(self.kernel.code_hash, KernelSearch())
         grow = any(map(grows, (*rule_seeds, *earlier.changes)))
@@ -92,9 +92,6 @@ class KernelTuning:
             found, profile=profile, profile_method=method, not_sampled_because=not_sampled
         )
         return found, winner
-
-    def _kernel_in(self, cubin: Cubin) -> CubinKernel:
-        return next(each for each in cubin.kernels if each.name == self.kernel.name)
 
     def _raced_cubin(self) -> Cubin:
         """This also starts a worker, so that the budget goes to the search."""
@@ -137,7 +134,7 @@ class KernelTuning:
         """The whole cubin that the winner's rule gives, through `apply` and so through nvdisasm."""
         rule = rule_from_text(rule_text({self.kernel.code_hash: winner}), "the tuned rule")
         result = patch_input(Selection(self.part.cubin.data, Filter((self.kernel.name,))), [rule])
-        made, meant = (self._kernel_in(Cubin(data)) for data in (result.data, timed))
+        made, meant = (Cubin(data).kernel_named(self.kernel.name) for data in (result.data, timed))
         if result.findings or made.code != meant.code:
             raise RefusedError(
                 f"{self.kernel.name}: the winner's rule does not replay to the code that was timed"

@@ -11,11 +11,10 @@ Not proved here: that the new code leaves all live registers alone, on which thi
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
-from typing import cast
 
 from sasspatch.flow.loops import Loop
 from sasspatch.flow.meaning import NotFollowedError
-from sasspatch.flow.terms import Node, Substitution, Sum, conjuncts, extended, given, negation
+from sasspatch.flow.terms import Sum, conjuncts, extended, given
 from sasspatch.flow.turn import GlobalAccess, Turn
 from sasspatch.sass.instruction import Syntax
 from sasspatch.sass.roles import names
@@ -113,23 +112,14 @@ def _loads_by_address(
 
 def _with_early_values(access: GlobalAccess, guard: Conditions) -> GlobalAccess:
     """An index that was loaded under part of this guard has been loaded."""
-
-    def loaded(node: Node) -> Sum | None:
-        if node.kind == "select":
-            condition, *arms = node.args
-            for side, arm in zip((condition, negation(condition)), arms, strict=True):
-                if (
-                    conjuncts(side) <= guard
-                    and (atom := extended(arm).atom)
-                    and atom.kind == "load"
-                ):
-                    return resolve(cast(Sum, arm))
-        return None
-
-    resolve = Substitution(loaded)
     if any(variable.kind == "load" for variable in access.address.variables):
-        return access._replace(address=resolve(access.address))
+        return access._replace(address=given(access.address, guard, _is_loaded))
     return access
+
+
+def _is_loaded(value: Sum) -> bool:
+    atom = extended(value).atom
+    return atom is not None and atom.kind == "load"
 
 
 def _may_stand_for(new: Syntax, load: Syntax, future: Future) -> bool:

@@ -65,10 +65,8 @@ def add_scouts(
 
 
 def _is_shorter(arms: Sequence[_Option], whole: _Option) -> bool:
-    lengths = [len(arm.lines) for arm in arms]
-    is_worth_it = min(lengths) < _SHORT_ENOUGH * len(whole.lines) and max(lengths) <= len(
-        whole.lines
-    )
+    lengths, usual = [len(arm.lines) for arm in arms], len(whole.lines)
+    is_worth_it = min(lengths) < _SHORT_ENOUGH * usual and max(lengths) <= usual
     return is_worth_it and all(arm.served == whole.served for arm in arms)
 
 

@@ -151,4 +151,4 @@ def _replayed(
 
 def _atomics_of(launch: RecordedLaunch, folder: Path) -> str | None:
     cubin = Cubin(read_cubin(cubin_path(folder, launch.cubin)))
-    return float_atomics(cubin, next(x for x in cubin.kernels if x.name == launch.kernel))
+    return float_atomics(cubin, cubin.kernel_named(launch.kernel))
