@@ -1,7 +1,7 @@
 """Edits of a schedule that aim at the edge of what is safe, on either side of it.
 
 An edit is a kind, the origin of an instruction and a number, so that a list can be replayed.
-Only the first four kinds go through a Draft. The others mend nothing.
+Only the first five kinds go through a Draft. The others mend nothing.
 """
 
 import random
@@ -19,6 +19,8 @@ from sasspatch.sass.control import BARRIERS, HOLD_STALLS, Control, encode
 from sasspatch.sass.disassemble import Listing
 from sasspatch.sass.encoding.encoder import encoder_for
 from sasspatch.sass.instruction import SassInstruction, parse_syntax
+from sasspatch.sass.units import PAUSES, form
+from sasspatch.tune.motion import passing_order
 
 _AS_FAR_AS_IT_GOES = 1000
 _MOST_LOOKS = 50  # for an instruction that suits a kind of edit
@@ -81,6 +83,13 @@ class Variant:
             except RefusedError:
                 by = int(by / 2)
         raise RefusedError("it cannot move")
+
+    def pass_pause(self, index: int, reach: int) -> Listing:
+        """The arithmetic that can, of so many instructions after or before it, changes sides."""
+        outward = range(index, index + reach, 1 if reach > 0 else -1)
+        if not (order := passing_order(self._draft, outward, lambda _: True)):
+            raise RefusedError("nothing can pass it")
+        return self._draft.reordered(order).listing
 
     def auto_stalls(self, index: int, count: int) -> Listing:
         return self._draft.with_auto_stalls(range(len(self.code))[index : index + count]).listing
@@ -215,6 +224,10 @@ def _waits(x: SassInstruction) -> bool:
     return bool(x.control.wait)
 
 
+def _pauses(x: SassInstruction) -> bool:
+    return form(x.syntax) in PAUSES
+
+
 def _sets_barrier(x: SassInstruction) -> bool:
     return x.control.read_barrier is not None or x.control.write_barrier is not None
 
@@ -223,6 +236,7 @@ _NEAR = (-3, -2, -1, -1, 1, 1, 2, 3)
 KINDS = {
     "move-max": EditKind(Variant.move, 16, (-_AS_FAR_AS_IT_GOES, _AS_FAR_AS_IT_GOES)),
     "move": EditKind(Variant.move, 6, (*_NEAR, -8, 8)),
+    "pass-pause": EditKind(Variant.pass_pause, 4, (-24, -8, -3, 3, 8, 24), _pauses),
     "auto-stalls": EditKind(Variant.auto_stalls, 8, (1, 2, 3, 6, 30), _stalls),
     "auto-reuse": EditKind(Variant.auto_reuse, 1, (4, 12), reusable),
     "bare-move": EditKind(Variant.bare_move, 8, _NEAR),

@@ -17,7 +17,8 @@ from sasspatch.flow.program import Program
 from sasspatch.hazards.baseline import Baseline, identity
 from sasspatch.hazards.comparison import Comparison
 from sasspatch.hazards.hazard import Hazard
-from sasspatch.hazards.order import obstacle, obstacle_to_order
+from sasspatch.hazards.order import obstacle
+from sasspatch.hazards.pauses import obstacle_to_order
 from sasspatch.hazards.reuse import useful_reuse
 from sasspatch.hazards.schedule import Schedule
 from sasspatch.sass.control import MAX_STALL, Control, encode
@@ -108,7 +109,7 @@ class Draft:
         return fresh_registers(self.program, usable_registers(self.baseline), indices, file, width)
 
     def with_instructions(self, changes: Mapping[int, SassInstruction]) -> "Draft":
-        """Others at these indices, as they are. A wall may only get another control field."""
+        """Others at these indices, as they are. No wall may come or go."""
         return Draft(self.baseline, self.comparison.changed(changes)) if changes else self
 
     def with_controls(self, controls: Mapping[int, Control]) -> "Draft":
@@ -186,7 +187,7 @@ class Draft:
         block_of = schedule.flow.block_of
         if high >= len(block_of) or block_of[low] != block_of[high]:
             raise BlockedError("its block ends there")
-        if reason := obstacle_to_order(schedule.prints, order):
+        if reason := obstacle_to_order(schedule, order):
             raise BlockedError(reason)
         pairs = enumerate(pairwise([low - 1, *order, high + 1]), low - 1)
         seams = {n for n, (index, following) in pairs if following != index + 1}

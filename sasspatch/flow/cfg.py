@@ -28,6 +28,10 @@ class Block:
     returns: bool = False
     may_skip_call: bool = False  # its call is guarded
 
+    @property
+    def indices(self) -> range:
+        return range(self.start, self.end)
+
 
 class ControlFlow:
     def __init__(self, listing: Listing) -> None:

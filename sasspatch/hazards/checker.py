@@ -131,7 +131,7 @@ class Checker:
     def changed(self, changes: Mapping[int, SassInstruction]) -> "Checker":
         """The checker of an edited copy. Only scans that a change can affect are redone.
 
-        Branches and other walls may get new control fields, but must stay where they are.
+        Walls may get new control fields, but only pauses may be displaced.
         """
         new = copy.copy(self)
         new.schedule = self.schedule.changed(changes)

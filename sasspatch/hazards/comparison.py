@@ -11,6 +11,7 @@ from sasspatch.hazards.checker import Checker
 from sasspatch.hazards.evidence import Evidence, rests_on_its_queue
 from sasspatch.hazards.hazard import IN_FLIGHT, Hazard, Kind
 from sasspatch.hazards.in_flight import follow
+from sasspatch.hazards.pauses import has_passed_a_pause
 from sasspatch.hazards.races import is_race, timed
 from sasspatch.hazards.schedule import Schedule
 from sasspatch.hazards.shape import SYNC
@@ -90,7 +91,7 @@ class Comparison:
         kept: list[tuple[Hazard, Hazard]] = []
         for hazard in hazards:
             before = self.baseline.inherited.get(key := identity(self.schedule, hazard))
-            if before is None:
+            if before is None or self._may_have_lost_a_pause(hazard):
                 yield hazard
             elif hazard.distance < before.distance:
                 yield hazard._replace(needed=before.distance if hazard.needed else 0)
@@ -102,6 +103,11 @@ class Comparison:
             is_as_before = self._waits_as_before(first, kept)
             self._weakened[first] = [] if is_as_before else [*self._with_less_evidence(first, kept)]
         yield from self._weakened.get(first, ())
+
+    def _may_have_lost_a_pause(self, hazard: Hazard) -> bool:
+        schedule, ends = self.schedule, (hazard.first, hazard.second)
+        arithmetic = (n for n in ends if schedule.prints[n].shape.is_arithmetic)
+        return ends[0] != ends[1] and any(has_passed_a_pause(schedule, n) for n in arithmetic)
 
     def _waits_as_before(self, first: int, kept: Sequence[tuple[Hazard, Hazard]]) -> bool:
         """A quick way to see that no evidence can be lost, as after most edits."""

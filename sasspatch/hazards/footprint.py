@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from sasspatch.binary.arch import Arch
-from sasspatch.flow.masks import REGISTERS, mask_of
+from sasspatch.flow.masks import GENERAL, REGISTERS, mask_of
 from sasspatch.hazards.shape import EVERYTHING, NEVER, SLOW_PIPE, SYNC, Shape
 from sasspatch.sass.effects import HIDDEN_DESCRIPTORS, effects, hidden_descriptor
 from sasspatch.sass.instruction import SassInstruction, Syntax
@@ -61,6 +61,11 @@ class Footprint:
         new.reads = new.writes = new.touches = EVERYTHING
         new.kills = 0
         return new
+
+    @property
+    def is_pause(self) -> bool:
+        """See pauses.py. A barrier that threads may reach apart has its number in a register."""
+        return self.shape.is_pause and not self.guard and not self.reads & GENERAL
 
     def late_registers(self) -> tuple[int, int]:
         """The results that it writes, and the other operands that it reads, some time later."""

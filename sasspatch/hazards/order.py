@@ -10,7 +10,7 @@ DEPENDENT = "one depends on the other"
 
 
 def obstacle(first: Footprint, second: Footprint) -> str | None:
-    """Why two neighbours must keep their order."""
+    """Why two neighbours must keep their order. pauses.py makes one exception."""
     for shape in (first.shape, second.shape):
         if not shape.understood:
             return f"{shape.form} is not understood"
@@ -27,14 +27,6 @@ def obstacle(first: Footprint, second: Footprint) -> str | None:
         return DEPENDENT
     if all("SP" in each.shape.form.split(".") for each in (first, second)):
         return "sparse MMAs may reuse their metadata, by a flag that is not followed"
-    return None
-
-
-def obstacle_to_order(prints: Sequence[Footprint], order: Sequence[int]) -> str | None:
-    """Why the instructions at these indices cannot come in this order."""
-    for first, second in inversions(order):
-        if reason := obstacle(prints[order[first]], prints[order[second]]):
-            return reason
     return None
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cache, lru_cache
-from itertools import compress
+from itertools import compress, count
 from typing import Any
 
 from sasspatch.binary.arch import Arch
@@ -48,12 +48,13 @@ class Schedule:
         self._set_columns([list(column) for column in zip(*rows, strict=True)] or [[]] * 6)
         for block in self.flow.blocks:
             self.eventful[block.end - 1] = True
+        self.pauses = [n for n in compress(count(), self.eventful) if self.prints[n].is_pause]
         # The highest count that any DEPBAR allows, by barrier.
         self.counted: dict[int, int] = {}
         for shape in {footprint.shape for footprint in compress(self.prints, self.eventful)}:
-            for barrier, count in shape.allows:
-                if count:
-                    self.counted[barrier] = max(count, self.counted.get(barrier, 0))
+            for barrier, allowed in shape.allows:
+                if allowed:
+                    self.counted[barrier] = max(allowed, self.counted.get(barrier, 0))
 
     @property
     def program(self) -> Program:
@@ -68,7 +69,7 @@ class Schedule:
         return dict(Counter(each.shape.form for each in walls if not each.shape.understood))
 
     def changed(self, changes: Mapping[int, SassInstruction]) -> "Schedule":
-        """A copy with other instructions at these indices, none of which may be another wall."""
+        """A copy with other instructions at these indices, with no wall new or gone."""
         new = copy.copy(self)
         new._is_edited = True
         new.code, new.prints, new.touches = self.code.copy(), self.prints.copy(), self.touches[:]
@@ -82,6 +83,8 @@ class Schedule:
             for column, value in zip(new._columns, row, strict=True):
                 column[index] = value
             new.eventful[index] |= self.routes.ends_block[index]
+        if any(footprint.shape.is_pause for footprint in prints):
+            new.pauses = [n for n in sorted({*self.pauses, *changes}) if new.prints[n].is_pause]
         return new
 
     def _set_columns(self, columns: list[list[Any]]) -> None:
@@ -106,7 +109,7 @@ def _decoded(field: int, shape: Shape, is_unguarded: bool) -> _Row:
     )
     # A stall of 0 is a long drain. It is relied on only where ptxas itself uses it.
     cycles = control.stall or (MMA_WINDOW if shape.may_drain else 1)
-    drains = sum(1 << barrier for barrier, count in shape.allows if is_unguarded and not count)
+    drains = sum(1 << barrier for barrier, most in shape.allows if is_unguarded and not most)
     wait, finished = control.wait | drains, write | shape.group_signal
     eventful = bool(wait or shape.order or shape.reads_late or shape.is_fence)
     return control, cycles, wait, finished, finished | read, eventful

@@ -77,6 +77,9 @@ class Shape:
             self.order = Order.MEMORY
         # A NOP is all that is left of __syncwarp(), and of an acquire or a fence within a block.
         self.is_fence = opcode == "NOP" and not is_new
+        is_plain = self.pipe in ("alu", "fma", "half") or units.is_uniform_arithmetic(opcode)
+        self.is_arithmetic = is_plain and not (self.order or self.reads_late)
+        self.is_pause = self.form in units.PAUSES and self.understood and syntax.guard not in NEVER
         # Why a synchronising instruction stalls cannot be seen, so any stall of its is in doubt.
         keeps_stall = self.order >= Order.SIGNAL and opcode not in ("BRA", "EXIT")
         self.least_stall = MAX_STALL if keeps_stall else self.seen.stall if self.seen else 1

@@ -76,6 +76,8 @@ _WALLS = TRANSFERS | names("""
 FENCES = names("""
     ACQBULK ARRIVES CGAERRBAR ERRBAR FENCE LDGDEPBAR MEMBAR UTMACCTL UTMACMDFLUSH WARPGROUP.ARRIVE
     CCTL.IVALL""")
+# Walls that only wait, for other warps or for asynchronous work.
+PAUSES = names("BAR.ARV BAR.SYNC DEPBAR WARPGROUP.ARRIVE WARPGROUP.DEPBAR")
 # nvdisasm refuses these with any wait for a barrier.
 CANNOT_WAIT = names("WARPGROUP.DEPBAR WARPGROUP.WAIT")
 # Where ptxas uses a stall of 0, which waits for all work of fixed latency.
@@ -114,6 +116,10 @@ def pipe(name: str) -> str:
     opcode, _, modifiers = name.partition(".")
     unit = _PIPES.get(opcode)
     return unit if unit and (not modifiers or unit == "convert") else name
+
+
+def is_uniform_arithmetic(opcode: str) -> bool:
+    return opcode == "UMOV" or _PIPES.get(opcode) == "uniform"
 
 
 def result_queue(name: str) -> str | None:

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 from sasspatch.edit.draft import Draft
@@ -122,9 +124,11 @@ def actions(draft: Draft, change: Change) -> Course:
             if moved:
                 yield _step(draft, index, move={"up": -by} if by < 0 else {"down": by}), after
                 draft = after
-    for origin, depth in change.hoisted:
-        if (index := _index(draft, origin)) is not None:
-            yield _step(draft, index, hoist=depth), (draft := hoisted(draft, index, depth))
+    for depth, pairs in groupby(change.hoisted, itemgetter(1)):
+        if indices := sorted(_indices(draft, (origin for origin, _ in pairs))):
+            addresses = [draft.listing.instructions[index].address for index in indices]
+            step = [{"match": {"address": addresses}, "hoist": depth}]
+            yield step, (draft := hoisted(draft, indices, depth))
     if change.yielding or change.holding or change.reusing or change.stalls or change.tightened:
         yield None, _with_controls(draft, change)
 

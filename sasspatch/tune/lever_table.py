@@ -37,7 +37,8 @@ LEVERS = {
     # No card has yet shown that these pay.
     "schedule": LeverKind(0.3, 0.005, ("wait", "math_pipe_throttle", *_LOADS)),
     "rename": LeverKind(0.1, 0.003, (*_LOADS, "wait")),
-    "hoist": LeverKind(0.1, 0.003, ("wait", "branch_resolving")),
+    "hoist": LeverKind(1, 0.005, ("wait", "branch_resolving", *_WARPS)),
+    "overlap": LeverKind(2, 0.003, (*_WARPS, *_LOADS, "wait")),
 }
 
 _UNEXPLAINED = 0.1  # added to the share of the samples that a lever's reasons have

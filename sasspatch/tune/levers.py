@@ -7,23 +7,27 @@ from itertools import accumulate
 
 from sasspatch.binary.cubin import WORD_BYTES
 from sasspatch.edit.draft import Draft
+from sasspatch.edit.hoist import reasons_to_stay
 from sasspatch.edit.rename import free_homes, result_of
+from sasspatch.flow.cfg import Block
 from sasspatch.flow.masks import GENERAL
 from sasspatch.hazards.banks import bank_reads
+from sasspatch.hazards.footprint import Footprint
 from sasspatch.hazards.order import DEPENDENT
 from sasspatch.sass.control import HOLD_STALLS
 from sasspatch.sass.effects import effects
 from sasspatch.sass.instruction import SassInstruction
 from sasspatch.sass.registers import register
+from sasspatch.sass.units import Order, is_uniform_arithmetic
 from sasspatch.schema.search import Change
 from sasspatch.tune.lever_table import LEVERS
 from sasspatch.tune.list_schedule import run_around, scheduled
-from sasspatch.tune.motion import Plan, arrivals, shares_an_operand, with_escort
+from sasspatch.tune.motion import Plan, arrivals, passing_order, shares_an_operand, with_escort
 from sasspatch.tune.sites import Sites, YieldRun
-from sasspatch.verify.hoists import why_it_stays
 
 _PERIODS = (0, 1, 2, 2, 2, 3, 3, 4, 4, 5, 6, 8)  # 0: no yield at all
 _DISTANCES = (1, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64)
+_SLICES = (2, 4, 8, 12, 16, 24, 32, 48, 96)  # instructions, of which the arithmetic goes together
 _LOADS = frozenset({"LDC", "LDG", "LDGSTS", "LDL", "LDS", "LDSM"})
 _FIRST_UNIFORM = register("UR", 0)
 
@@ -228,17 +232,68 @@ class Proposer:
         by, reason = self.draft.reach(index, -_DISTANCES[-3])
         return reason == DEPENDENT and not prints[index + by - 1].writes & prints[index].reads
 
+    def _overlap(self) -> Change | None:
+        """Arithmetic goes to where the warp waits anyway: up past a wait, or down past a start."""
+        step = self.draw.choice((1, -1))
+        origin = self._pick(*(("waits", self._waits) if step > 0 else ("starts", self._starts)))
+        if origin is None:
+            return None
+        anchor, fits = self.index[origin], self._some_arithmetic(goes_up=step > 0)
+        outward = range(anchor, anchor + step * (1 + self.draw.choice(_SLICES)), step)
+        if not (order := tuple(self.origins[n] for n in passing_order(self.draft, outward, fits))):
+            return None
+        tightened = order if self.draw.random() < 0.5 else ()
+        return Change(lever="overlap", reordered=order, reusing=order, tightened=tightened)
+
+    def _waits(self, x: SassInstruction) -> bool:
+        return bool(x.control.wait) or self._print(x).is_pause
+
+    def _starts(self, x: SassInstruction) -> bool:
+        return self._print(x).is_pause or Order.FREE < self._print(x).shape.order < Order.WALL
+
+    def _print(self, x: SassInstruction) -> Footprint:
+        return self.draft.schedule.prints[self.index[x.origin or 0]]
+
+    def _some_arithmetic(self, *, goes_up: bool) -> Callable[[int], bool]:
+        """All, or that of the warp or the thread, or most. What waits would only wait sooner."""
+        kinds = self.draw.choice(((True, False), (True, False), (True,), (False,)))
+        share = self.draw.choice((1, 1, 0.8))
+        return lambda n: (
+            is_uniform_arithmetic(self.code[n].opcode) in kinds
+            and self.draw.random() < share
+            and not (goes_up and self.code[n].control.wait and self.draw.random() < 0.7)
+        )
+
     def _hoist(self) -> Change | None:
+        """What leads a block goes together, since a chain gains only once all of it has gone."""
         if (origin := self._pick("leading", self._may_leave)) is None:
             return None
-        return Change(lever="hoist", hoisted=((origin, self.draw.choice((0, *_DISTANCES))),))
+        flow, fits = self.draft.schedule.flow, self._some_arithmetic(goes_up=False)
+        block = flow.blocks[flow.block_of[self.index[origin]]]
+        head = range(block.start, min(block.end, block.start + self.draw.choice(_SLICES)))
+        reasons = reasons_to_stay(self.draft, filter(fits, head))
+        if not (leaving := [n for n, reason in reasons if not reason]):
+            return None
+        depth, near = self.draw.choice(self._depths(block)), range(block.start, leaving[-1] + 2)
+        return Change(
+            lever="hoist",
+            hoisted=tuple((self.origins[n], depth) for n in leaving),
+            tightened=tuple(self.origins[n] for n in near if n in self.origins),
+        )
+
+    def _depths(self, block: Block) -> list[int]:
+        """To the branch, a little above it, or to before a pause on the hottest way here."""
+        schedule, heat = self.draft.schedule, self.sites.heat
+        ways = (schedule.flow.blocks[number] for number in block.predecessors)
+        way = max(ways, key=lambda x: sum(heat.get(self.origins.get(n, -1), 0) for n in x.indices))
+        pauses = [way.end - 1 - n for n in schedule.pauses if n in way.indices]
+        return [0, self.draw.choice(_DISTANCES), self.draw.choice(_DISTANCES), *pauses[-2:]]
 
     def _may_leave(self, x: SassInstruction) -> bool:
         index, program = self.index[x.origin or 0], self.draft.program
-        block = program.flow.block_of[index]
-        by = program.flow.blocks[block].start - index
-        is_near = -by <= _DISTANCES[-3] and not why_it_stays(program, block, x)
-        return is_near and (not by or self.draft.reach(index, by)[0] == by)
+        number = program.flow.block_of[index]
+        is_near = index - program.flow.blocks[number].start < _SLICES[2]
+        return is_near and not next(reasons_to_stay(self.draft, [index]))[1]
 
     @cached_property
     def _crowded(self) -> set[int | None]:

@@ -3,10 +3,13 @@
 Instructions are named by their index, and a plan is a list of moves, up if negative.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import takewhile
 
 from sasspatch.edit.draft import Draft
+from sasspatch.flow.masks import REGISTERS
 from sasspatch.hazards.order import obstacle
+from sasspatch.hazards.pauses import awaited_mma_registers, pinned_by
 from sasspatch.sass.units import Order
 
 Plan = list[tuple[int, int]]
@@ -36,6 +39,28 @@ def with_escort(draft: Draft, first: int, count: int, by: int) -> Plan:
         at += step
     moves = ((n, step * sum((other - n) * step > 0 for other in passed)) for n in group[::-1])
     return [(n, places) for n, places in moves if places]
+
+
+def passing_order(draft: Draft, outward: range, fits: Callable[[int], bool]) -> list[int]:
+    """A new order, in which the arithmetic that fits and can has passed the first of these."""
+    schedule, found = draft.schedule, []
+    block = schedule.flow.blocks[schedule.flow.block_of[outward.start]]
+    read = written = 0
+    for index in takewhile(lambda n: block.start <= n < block.end, outward):
+        mine = schedule.prints[index]
+        if schedule.code[index].origin is None or (
+            mine.shape.order is Order.WALL and not mine.is_pause
+        ):
+            break
+        is_free = not (mine.touches & written | mine.writes & read) & REGISTERS
+        if mine.shape.is_arithmetic and is_free and index != outward.start and fits(index):
+            found.append(index)
+            continue
+        read, written = read | mine.reads, written | mine.writes
+        if mine.is_pause:
+            written |= pinned_by(schedule, index) | awaited_mma_registers(schedule, index)
+    run = range(outward.start, found[-1] + outward.step, outward.step) if found else ()
+    return sorted(run, key=lambda n: n not in found)[:: outward.step]
 
 
 def arrivals(draft: Draft, gap: int) -> Iterator[tuple[int, int]]:

@@ -7,7 +7,7 @@ from sasspatch.errors import RefusedError
 from sasspatch.flow.masks import mask_of
 from sasspatch.hazards.baseline import Baseline
 from sasspatch.hazards.comparison import Comparison
-from sasspatch.hazards.order import obstacle_to_order
+from sasspatch.hazards.pauses import obstacle_to_order
 from sasspatch.hazards.reach import Reach
 from sasspatch.sass.disassemble import Listing
 from sasspatch.sass.instruction import SassInstruction
@@ -43,7 +43,7 @@ def judge_increment(accepted: Comparison, after: Listing) -> Reach | None:
         if any(_is_new(accepted.baseline, old[n]) for n in passed):
             return None
         ranks = [came_from.get(n, n) for n in range(min(changes), max(changes) + 1)]
-        if reason := obstacle_to_order(schedule.prints, ranks):
+        if reason := obstacle_to_order(schedule, ranks):
             raise RefusedError(reason)
     elif all(risks(old[n].control, x.control) in ([], ["hold"]) for n, x in changes.items()):
         return Reach(places)

@@ -133,11 +133,12 @@ def _growth(pairing: Pairing, indices: list[int]) -> Iterator[Objection]:
                 yield Objection(index, f"`{text}` uses {register_names(beyond)}, {why}", not grow)
 
 
-def cannot_fault(syntax: Syntax) -> bool:
+def cannot_fault(syntax: Syntax, *, or_uniform: bool = False) -> bool:
     """Whether it touches no memory and no other thread, and cannot trap."""
     if syntax.opcode == "S2R":
         return syntax.operands[-1] in STEADY_SPECIALS
     is_arithmetic = units.pipe(syntax.opcode) in _ARITHMETIC and syntax.opcode != "MATCH"
+    is_arithmetic |= or_uniform and units.is_uniform_arithmetic(syntax.opcode)
     if not is_arithmetic and (syntax.opcode, syntax.modifiers) not in (("LDC", ()), ("ULDC", ())):
         return False
     for operand in syntax.typed:

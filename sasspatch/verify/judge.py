@@ -7,7 +7,8 @@ from sasspatch.hazards.baseline import Baseline
 from sasspatch.hazards.comparison import Comparison
 from sasspatch.hazards.explain import explain
 from sasspatch.hazards.hazard import Hazard, Kind
-from sasspatch.hazards.order import DEPENDENT, obstacle
+from sasspatch.hazards.order import DEPENDENT
+from sasspatch.hazards.pauses import obstacle_between
 from sasspatch.hazards.schedule import Schedule
 from sasspatch.sass.control import decode
 from sasspatch.sass.disassemble import Listing
@@ -80,7 +81,7 @@ def _require_allowed(name: str, edit: Edit, changes_results: bool) -> None:
 
 def _reordered(schedule: Schedule, pairing: Pairing, changes_results: bool) -> Iterator[Hazard]:
     for first, second in pairing.crossings:
-        if reason := obstacle(schedule.prints[first], schedule.prints[second]):
+        if reason := obstacle_between(schedule, first, second):
             hazard = Hazard(Kind.REORDERED, first, second, False, ports=(reason, ""))
             if reason != DEPENDENT:
                 yield hazard
