@@ -73,6 +73,7 @@ def how_to_tune(name, work, is_release):
 
 
 def search(name, work, budget, release=None):
+    budget /= len(TILES) if name in TILES else 1  # the GEMM's kernels share it
     rule = work / f"{name}{'-release' * bool(release)}.yaml"
     # A workload's time-out also covers torch.compile, which compiles again when it is timed.
     timeout = 60 if release and name in LIBRARY else 5
