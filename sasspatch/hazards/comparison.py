@@ -53,7 +53,7 @@ class Comparison:
             replaced = [n for n, x in changes.items() if x.text != old[n].text]
             prints = [schedule.prints[n] for n in replaced]
             prints += schedule.footprints.of([new[n] for n in replaced])
-            if all(footprint.shape.order is not Order.WALL for footprint in prints):
+            if not any(x.shape.order is Order.WALL or x.shape.is_warpgroup_mma for x in prints):
                 return cls(baseline, baseline.checker).changed(changes)
         return cls(baseline, Checker(Schedule(edited, baseline.footprints)))
 

@@ -72,12 +72,13 @@ class Evidence:
         """For a doubt that ends at this instruction."""
         block_of, first = self._schedule.flow.block_of, self._first
         pieces = self._by_block.get(block_of[second], ())
-        if block_of[first] == block_of[second]:
-            if first >= second:  # round a loop
-                return self._all
+        is_same_block = block_of[first] == block_of[second]
+        if is_same_block and first < second:
             return frozenset(p for x, p in pieces if first <= x.signaller < x.waiter <= second)
-        if too_late := {piece for each, piece in pieces if each.waiter > second}:
-            too_late -= {piece for each, piece in pieces if each.waiter <= second}
+        # Round a loop, what follows the first instruction comes before the second.
+        late = range(second + 1, first + 1 if is_same_block else len(block_of))
+        if too_late := {piece for each, piece in pieces if each.waiter in late}:
+            too_late -= {piece for each, piece in pieces if each.waiter not in late}
         return self._all - too_late if too_late else self._all
 
     def _pieces(self, awaited: _Awaited, block_name: Callable[[int], object]) -> set[object]:

@@ -2,7 +2,7 @@
 
 A pause waits for other warps or for asynchronous work, and leaves the same threads active. So it
 matters to arithmetic only through registers. What it awaits is followed by the checker, and what
-`WARPGROUP.ARRIVE` orders is found here.
+`WARPGROUP.ARRIVE` orders counts among the registers that it touches.
 
 A pause may also be what keeps a doubt harmless. So what has passed one may keep no doubt.
 """
@@ -15,15 +15,13 @@ from sasspatch.hazards.footprint import Footprint
 from sasspatch.hazards.order import inversions, obstacle
 from sasspatch.hazards.schedule import Schedule
 
-_ARRIVE = "WARPGROUP.ARRIVE"
-
 
 def obstacle_to_passing(schedule: Schedule, mine: Footprint, index: int) -> str | None:
     """`obstacle`, but that arithmetic may pass the pause at this index."""
     theirs = schedule.prints[index]
     if not (mine.shape.is_arithmetic and theirs.is_pause):
         return obstacle(mine, theirs)
-    if mine.touches & pinned_by(schedule, index):
+    if mine.touches & schedule.touches[index] & REGISTERS:
         return f"{theirs.shape.form} orders its registers"
     return None
 
@@ -40,23 +38,6 @@ def obstacle_to_order(schedule: Schedule, order: Sequence[int]) -> str | None:
         if reason := obstacle_between(schedule, order[first], order[second]):
             return reason
     return None
-
-
-def pinned_by(schedule: Schedule, pause: int) -> int:
-    """Its own registers. An ARRIVE also has those of every MMA that may come before the next."""
-    prints, routes = schedule.prints, schedule.routes
-    pinned = prints[pause].touches & REGISTERS
-    pending, seen = [pause] * (prints[pause].shape.form == _ARRIVE), set()
-    while pending:
-        last = pending.pop()
-        for at in [n for n, _ in routes.after(last, ())] if routes.ends_block[last] else [last + 1]:
-            shape = prints[at].shape
-            if shape.is_warpgroup_mma or not shape.understood or at in routes.leaves:
-                pinned |= prints[at].touches & GENERAL
-            if at not in seen and not (shape.form == _ARRIVE and prints[at].is_pause):
-                seen.add(at)
-                pending.append(at)
-    return pinned
 
 
 def awaited_mma_registers(schedule: Schedule, index: int) -> int:

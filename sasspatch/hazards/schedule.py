@@ -10,6 +10,7 @@ from typing import Any
 
 from sasspatch.binary.arch import Arch
 from sasspatch.flow.program import Program
+from sasspatch.hazards.arrives import ARRIVE, mma_registers_ahead
 from sasspatch.hazards.footprint import Footprint, Footprints
 from sasspatch.hazards.shape import Shape
 from sasspatch.sass.control import Control, decode
@@ -49,6 +50,8 @@ class Schedule:
         for block in self.flow.blocks:
             self.eventful[block.end - 1] = True
         self.pauses = [n for n in compress(count(), self.eventful) if self.prints[n].is_pause]
+        self.fenced: dict[int, int] = {}  # by ARRIVE, the registers that it orders
+        self._add_fenced(compress(count(), self.eventful))
         # The highest count that any DEPBAR allows, by barrier.
         self.counted: dict[int, int] = {}
         for shape in {footprint.shape for footprint in compress(self.prints, self.eventful)}:
@@ -69,7 +72,7 @@ class Schedule:
         return dict(Counter(each.shape.form for each in walls if not each.shape.understood))
 
     def changed(self, changes: Mapping[int, SassInstruction]) -> "Schedule":
-        """A copy with other instructions at these indices, with no wall new or gone."""
+        """A copy with other instructions at these indices, with no wall or MMA new or gone."""
         new = copy.copy(self)
         new._is_edited = True
         new.code, new.prints, new.touches = self.code.copy(), self.prints.copy(), self.touches[:]
@@ -85,7 +88,15 @@ class Schedule:
             new.eventful[index] |= self.routes.ends_block[index]
         if any(footprint.shape.is_pause for footprint in prints):
             new.pauses = [n for n in sorted({*self.pauses, *changes}) if new.prints[n].is_pause]
+            new.fenced = {n: mask for n, mask in self.fenced.items() if n not in changes}
+            new._add_fenced(changes)
         return new
+
+    def _add_fenced(self, indices: Iterable[int]) -> None:
+        for index in indices:
+            if self.prints[index].shape.form == ARRIVE:
+                self.fenced[index] = mma_registers_ahead(self.prints, self.routes, index)
+                self.touches[index] |= self.fenced[index]
 
     def _set_columns(self, columns: list[list[Any]]) -> None:
         self._columns = columns

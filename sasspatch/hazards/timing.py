@@ -27,6 +27,7 @@ from sasspatch.sass.units import Order
 _READ, _WRITE, _OVERWRITE = Kind.READ_TOO_EARLY, Kind.WRITE_TOO_EARLY, Kind.OVERWRITE_TOO_EARLY
 # cuDNN gives the upper half of an addend this many cycles less than ptxas does.
 _UPPER_HALF_DELAY = 2
+_PLAIN_READER = "IADD3/R"
 
 _Node = tuple[int, Calls, int, int]  # with the registers that were written, and those read
 _State = tuple[int, Trail]  # the time, and the way here
@@ -122,6 +123,8 @@ class _Clock:
         theirs = self.schedule.prints[at]
         if common := written & theirs.reads:
             self._compare(_READ, at, common, time, trail)
+        if self.doubts and (common := written & self.schedule.fenced.get(at, 0)):
+            self._arrive(at, common, time, trail)
         if not self.watched & theirs.writes:
             return written, read
         # An instruction that also reads the register has waited long enough to write it.
@@ -130,6 +133,15 @@ class _Clock:
         if common := read & theirs.writes:
             self._compare(_OVERWRITE, at, common, time, trail)
         return written & ~theirs.kills, read & ~theirs.kills
+
+    def _arrive(self, at: int, common: int, time: int, trail: Trail) -> None:
+        """No table has these distances. ptxas keeps those that it would to plain arithmetic."""
+        mine, table = self.schedule.prints[self.first], self.schedule.footprints.table
+        for port, mask in mine.ports(written=True):
+            needed = limits(table, _READ, port, _PLAIN_READER).safe or mine.shape.window
+            if mask & common and time < needed:
+                place = _READ, self.first, at, False
+                self.found.append(Hazard(*place, mask & common, trail, time, needed))
 
     def _compare(self, kind: Kind, at: int, common: int, time: int, trail: Trail) -> None:
         schedule, first = self.schedule, self.first

@@ -9,7 +9,7 @@ from itertools import takewhile
 from sasspatch.edit.draft import Draft
 from sasspatch.flow.masks import REGISTERS
 from sasspatch.hazards.order import obstacle
-from sasspatch.hazards.pauses import awaited_mma_registers, pinned_by
+from sasspatch.hazards.pauses import awaited_mma_registers
 from sasspatch.sass.units import Order
 
 Plan = list[tuple[int, int]]
@@ -58,7 +58,7 @@ def passing_order(draft: Draft, outward: range, fits: Callable[[int], bool]) -> 
             continue
         read, written = read | mine.reads, written | mine.writes
         if mine.is_pause:
-            written |= pinned_by(schedule, index) | awaited_mma_registers(schedule, index)
+            written |= schedule.touches[index] | awaited_mma_registers(schedule, index)
     run = range(outward.start, found[-1] + outward.step, outward.step) if found else ()
     return sorted(run, key=lambda n: n not in found)[:: outward.step]
 

@@ -18,6 +18,7 @@ from itertools import groupby
 from sasspatch.flow.convergence import begin_together, ends_together
 from sasspatch.flow.masks import PREDICATES, PRIVATE, UNIFORM, UNKNOWN, masks
 from sasspatch.flow.program import Program
+from sasspatch.hazards.arrives import mma_registers_ahead
 from sasspatch.hazards.pauses import obstacle_between, obstacle_to_passing
 from sasspatch.hazards.schedule import Schedule
 from sasspatch.sass.instruction import SassInstruction
@@ -102,9 +103,13 @@ def _copies_in(
     """Copies of these that could sink to the end of this block, and stand there in this order."""
     block, code = schedule.flow.blocks[number], schedule.code
     others = list(range(block.start, block.end - (code[block.end - 1].opcode in TRANSFERS)))
+    # On another way an MMA may overwrite a dead register, with no ARRIVE after the copy.
+    ahead = schedule.fenced and mma_registers_ahead(schedule.prints, schedule.routes, block.end - 1)
     copies = []
     for x in reversed(hoisted):
         (mine,) = schedule.footprints.of([x])
+        if ahead and mine.writes & ahead:
+            return None
         for index in reversed(others):
             other = code[index]
             is_alike = other.syntax == x.syntax and not (other.word ^ x.word) & ~CONTROL.mask

@@ -93,6 +93,44 @@ def test_a_wait_does_not_go_behind_a_barrier():
     assert "still-in-flight" in refused_both_ways(before, moved(before, 1, 2))
 
 
+def test_nor_round_a_loop():
+    before = slowly(
+        *(".L_top:", "[B0-----:R-:W-:Y:S15] FADD R4, R3, R3", BAR, "MOV R7, RZ", "LDS R2, [R9]"),
+        *("[B------:R-:W0:Y:S15] SHFL.BFLY PT, R3, R5, 0x1, 0x1f", "@P0 BRA `(.L_top)"),
+    )
+    assert "still-in-flight" in refused_both_ways(before, moved(before, 0, 1))
+
+
+@pytest.mark.parametrize(
+    ("writer", "filler", "hazard"),
+    [
+        ("[B------:R-:W-:-:S01] MOV R24, RZ", "MOV R7, RZ", "read-too-early"),
+        (
+            "[B------:R-:W0:Y:S15] MUFU.EX2 R24, R1",
+            "[B0-----:R-:W-:Y:S15] MOV R7, RZ",
+            "result-not-awaited",
+        ),
+    ],
+)
+def test_an_accumulator_is_ready_by_the_arrive(writer, filler, hazard):
+    before = slowly(writer, filler, ARRIVE, "MOV R8, RZ", MMA, WAIT)
+    assert hazard in refused_both_ways(before, moved(before, 1, 2))
+
+
+def test_no_copy_comes_between_an_arrive_and_an_mma_on_another_way():
+    def hoisting(target):
+        line = f"{SLOW} MOV {target}, RZ"
+        fresh = "HGMMA.64x8x16.F32 R24, gdesc[UR8], RZ, !UPT, gsb0"
+        listing = slowly(
+            *(ARRIVE, "MOV R7, RZ", "@P0 BRA `(.L_on)", line, "MOV R8, RZ", "EXIT", ".L_on:"),
+            *(fresh, WAIT),
+        )
+        return listing, with_runs(listing, {1: [listing.instructions[1], *new_code(line)], 3: []})
+
+    assert judge(*hoisting("R28"))
+    assert "changes results" in refusal(*hoisting("R24"))
+
+
 def hoisting_a_descriptor(head=(), branch="@P0 BRA", elsewhere=(), mma=MMA):
     """Out of the block that a branch may skip to, into the two that lead there."""
     mmas = ARRIVE, mma, WAIT
