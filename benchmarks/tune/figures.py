@@ -46,6 +46,10 @@ def prepare(work, names):
         jobs.append([*compiling, (*record, "--", sys.executable, CALLS, name)])
     with ThreadPoolExecutor() as threads:
         list(threads.map(_in_turn, jobs))
+    # Each call has one shape. On a shared card its times differ, and it is saved as several.
+    for file in filter(Path.exists, (work / name / "recording.json" for name in unrecorded)):
+        recording = json.loads(file.read_text())
+        file.write_text(json.dumps(recording | {"launches": recording["launches"][:1]}))
 
 
 def _in_turn(commands):

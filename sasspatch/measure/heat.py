@@ -58,6 +58,7 @@ class Heat:
     checked: tuple[Row, ...] = ()  # whose results are compared with the original's
     queued: bool = False  # no wait between launches, so the time-out covers a whole flight
     warm: bool = False  # each timed launch follows another, and L2 is not flushed
+    flushes: bool = True  # or else queued launches find L2 as the last one has left it
 
     def cubin(self, row: Row) -> bytes:
         return with_deltas(self.incumbent, (self.deltas[number] for number in row))

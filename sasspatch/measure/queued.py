@@ -9,7 +9,7 @@ import numpy as np
 from sasspatch.gpu import toolbox
 from sasspatch.gpu.driver import Event
 from sasspatch.gpu.worker import announce
-from sasspatch.measure.heat import Times
+from sasspatch.measure.heat import Heat, Times
 from sasspatch.measure.timing import FIRST_SPIN_CYCLES, MAX_SPIN_CYCLES, stopwatch
 from sasspatch.stages.stage import Restoring, Runnable
 
@@ -22,7 +22,7 @@ class LaunchQueue:
         self._spin = FIRST_SPIN_CYCLES
         self._shuffler = random.Random()
 
-    def time(self, flights: Iterable[Sequence[Runnable]], rounds: int, warm: bool) -> list[Times]:
+    def time(self, flights: Iterable[Sequence[Runnable]], heat: Heat) -> list[Times]:
         """For each flight, microseconds by round and row."""
         times: list[Times] = []
         running = None
@@ -32,26 +32,26 @@ class LaunchQueue:
             if running is None:
                 toolbox.spin(self._spin)
             restores = isinstance(flight[0], Restoring)  # too slow to ask at every launch
-            queued = [self._round(flight, restores, warm) for _ in range(rounds)]
+            queued = [self._round(flight, restores, heat) for _ in range(heat.rounds)]
             if running:
                 times.append(self._read(running))
             running = queued
         return [*times, self._read(running)] if running else times
 
-    def _round(self, flight: Sequence[Runnable], restores: bool, warm: bool) -> list[_Span]:
+    def _round(self, flight: Sequence[Runnable], restores: bool, heat: Heat) -> list[_Span]:
         order = self._shuffler.sample(range(len(flight)), len(flight))
-        spans = {row: self._launch(flight[row], restores, warm) for row in order}
+        spans = {row: self._launch(flight[row], restores, heat) for row in order}
         return [spans[row] for row in range(len(flight))]
 
-    def _launch(self, launch: Runnable, restores: bool, warm: bool) -> _Span:
+    def _launch(self, launch: Runnable, restores: bool, heat: Heat) -> _Span:
         start, end = span = self._spare.pop() if self._spare else (Event(), Event())
         restore = launch.restore if restores else _nothing  # type: ignore[attr-defined]
         while True:
             restore()
-            if warm:
+            if heat.warm:
                 launch()
                 restore()
-            else:
+            elif heat.flushes:
                 stopwatch().flush()
             start.record()
             launch()

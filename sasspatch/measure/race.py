@@ -31,7 +31,7 @@ def run_heat(heat: Heat) -> HeatResult:
     announce("loading")
     flights = [load_flight(track, heat, flight) for flight in heat.flights]
     if heat.queued and not isinstance(track.original, SelfTimed):
-        times = launch_queue().time(flights, heat.rounds, warm=heat.warm)
+        times = launch_queue().time(flights, heat)
     else:
         times = [_one_by_one(flight, heat) for flight in flights]
     seconds = time.monotonic() - started

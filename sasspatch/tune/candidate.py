@@ -163,7 +163,7 @@ def _with_controls(draft: Draft, change: Change) -> Draft:
         controls[index] = code[index].control._replace(yields=False)
     for origin, stall in change.stalls:
         for index in _indices(draft, [origin]):
-            controls[index] = code[index].control._replace(stall=stall)
+            controls[index] = controls.get(index, code[index].control)._replace(stall=stall)
     draft = draft.with_controls({n: c for n, c in controls.items() if not c.illegal_because})
     if change.tightened:
         draft = draft.with_auto_stalls(_indices(draft, change.tightened))

@@ -49,11 +49,20 @@ class EffectFit:
     def deviation(self) -> Times:
         return np.asarray(np.sqrt(np.maximum(self._covariance.diagonal(), 1e-12)))
 
-    def add(self, spreads: Mapping[int, float]) -> None:
+    def add(self, spreads: Mapping[int, float], hunches: Mapping[int, float]) -> None:
+        """A hunch is what an edit gained on an earlier incumbent."""
+        guesses = {
+            number: (hunches[number], hunches[number] / 2)
+            if number in hunches
+            else (_MOSTLY_LOSES * spread, spread)
+            for number, spread in spreads.items()
+        }
         known = len(self.column)
         self.column |= {number: n for n, number in enumerate(spreads, known)}
-        self.mean = np.append(self.mean, [_MOSTLY_LOSES * x for x in spreads.values()])
-        covariance = np.diag(np.square([*np.zeros(known), *spreads.values()]))
+        self.mean = np.append(self.mean, [mean for mean, _ in guesses.values()])
+        covariance = np.diag(
+            np.square([*np.zeros(known), *(spread for _, spread in guesses.values())])
+        )
         covariance[:known, :known] = self._covariance
         self._covariance = covariance
 

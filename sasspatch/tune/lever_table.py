@@ -46,7 +46,8 @@ _FAVOUR = 4
 _HOPE = 0.003  # the gain with which a lever of prior 1 is credited at first
 _PATIENCE = 50  # pulls
 # A lever is charged for its CPU time too, and more so while the cards lack edits.
-_PULLS_IN_A_SECOND, _WHILE_STARVED = 50, 1000
+_PULLS_IN_A_SECOND, _WHILE_STARVED = 15, 1000
+_FADING = 0.85  # of its credit, at each adoption
 
 
 def require_levers(names: Iterable[str]) -> None:
@@ -69,6 +70,10 @@ class LeverRecord:
         self.pulled += pulled
         for name, more in seconds.items():
             self.seconds[name] += more
+
+    def fade(self) -> None:
+        """The first, large gains say little of where the next will come from."""
+        self.credit = {name: _FADING * credit for name, credit in self.credit.items()}
 
     def weights(self, priors: dict[str, float], *, is_starved: bool = False) -> dict[str, float]:
         charge = _WHILE_STARVED if is_starved else _PULLS_IN_A_SECOND

@@ -26,6 +26,7 @@ from sasspatch.tune.motion import Plan, arrivals, passing_order, shares_an_opera
 from sasspatch.tune.sites import Sites, YieldRun
 
 _PERIODS = (0, 1, 2, 2, 2, 3, 3, 4, 4, 5, 6, 8)  # 0: no yield at all
+_STALLS_INSTEAD = 0.15  # of patterns. A longer stall lets another warp in too, and keeps the reuse.
 _DISTANCES = (1, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64)
 _SLICES = (2, 4, 8, 12, 16, 24, 32, 48, 96)  # instructions, of which the arithmetic goes together
 _LOADS = frozenset({"LDC", "LDG", "LDGSTS", "LDL", "LDS", "LDSM"})
@@ -82,6 +83,10 @@ class Proposer:
         yielding = {
             o for run in chosen for o in self._beats(run, period, offset, window, spare_banks)
         }
+        if yielding and draw.random() < _STALLS_INSTEAD:
+            stalls = tuple((o, self._at(o).control.stall + 1) for o in sorted(yielding))
+            members = (o for run in chosen for _, o in self._within(run, window))
+            return Change(lever="pattern", holding=tuple(members), stalls=stalls)
         # Half the time, what lies outside the window stays as the search has left it.
         cleared = window if draw.random() < 0.5 else (0, 1)
         members = (o for run in chosen for _, o in self._within(run, cleared))
@@ -130,7 +135,6 @@ class Proposer:
                 if origin is None
                 else Change(lever="stall", tightened=self._around(origin, reach))
             )
-        # A longer stall lets another warp in, as a yield does, and keeps the reuse.
         if (origin := self._pick("any", lambda x: x.control.stall in HOLD_STALLS)) is None:
             return None
         return Change(

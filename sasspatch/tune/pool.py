@@ -42,6 +42,7 @@ class EditPool:
         self._seen: dict[int, int] = {}  # with the number of adoptions at the time
         self._adoptions = 0
         self._barred: set[int] = set()
+        self._hunches: list[tuple[Change, float]] = []
         self._numbers = itertools.count()
         self._draw = np.random.default_rng(seed)
 
@@ -59,7 +60,8 @@ class EditPool:
                 for other in self._clashes[number]:
                     self._clashes[other].add(number)
                 self.edits[number] = new[number] = variation
-        self.fit.add({number: LEVERS[x.change.lever].spread for number, x in new.items()})
+        hunches = {n: gain for n, x in new.items() for y, gain in self._hunches if x.change == y}
+        self.fit.add({n: LEVERS[x.change.lever].spread for n, x in new.items()}, hunches)
         return list(new.values())
 
     def forget(self, rest: int = 0) -> None:
@@ -84,7 +86,11 @@ class EditPool:
         """
         stale = set().union(*(self._clashes[n] for n in row)) if row else set(self.edits)
         hopeful = sorted((n for n in stale if self.promise((n,)) > 0), key=self.effect)
-        changes = [self.edits[number].change for number in hopeful[-_SECOND_CHANCES:]]
+        hopeful = [number for number in hopeful if number not in row][-_SECOND_CHANCES:]
+        # One that stands alone meets every other only as a matter of form, so its gain may hold.
+        alone = [n for n in hopeful if not self.edits[n].reach and row and self.edits[row[0]].reach]
+        self._hunches = [(self.edits[number].change, self.effect(number)) for number in alone]
+        changes = [self.edits[number].change for number in hopeful]
         # They leave untested on the new code, so they may come again.
         for number in stale:
             self._seen.pop(hash(self.edits[number].delta), None)
@@ -109,12 +115,16 @@ class EditPool:
         """An edit is drawn more often if it may well gain, and if little is known of it."""
         numbers, mean, deviation = self._estimates()
         chance = np.sqrt(np.minimum(_hope(np.minimum(mean, deviation), deviation), 0.01))
+        # Those that stand alone are in a row only if they are drawn first, which is seldom.
+        new = [(n,) for n, x in self.edits.items() if not x.reach and self._is_new(n)]
+        alone = (new * (_FIRST_TRIALS // 2))[: count // 4]
+        count -= len(alone)
         # The first few of each line are a draw without replacement.
         keys = self._draw.exponential(size=(count, len(numbers))) / chance
         drawn = numbers[keys.argsort(axis=1)[:, : 3 * max(_EDITS_IN_A_ROW)]].tolist()
         sizes = self._draw.choice(_EDITS_IN_A_ROW, count)
         # With all or nearly all of a small pool in each row, none could be told from another.
-        return self._together(drawn, np.minimum(sizes, max(1, len(numbers) // 2)).tolist())
+        return alone + self._together(drawn, np.minimum(sizes, max(1, len(numbers) // 2)).tolist())
 
     def learn(self, flights: Sequence[Sequence[Row]], gains: Sequence[Times]) -> None:
         self.fit.observe(flights, gains)
@@ -125,9 +135,7 @@ class EditPool:
     def retire(self, spared: Collection[int], in_flight: Collection[int]) -> None:
         """Those that are still `in_flight` stay in the fit until their times have come."""
         numbers, mean, deviation = self._estimates()
-        may_go = np.array(
-            [n not in spared and self._trials[n] >= _FIRST_TRIALS for n in self.edits], bool
-        )
+        may_go = np.array([n not in spared and not self._is_new(n) for n in self.edits], bool)
         self.drop(numbers[may_go & (mean < _LOSS * deviation)].tolist())
         for number in numbers[may_go][np.argsort(_hope(mean, deviation)[may_go])].tolist():
             if len(self) <= (1 - _TURNOVER) * self.room:
@@ -152,6 +160,9 @@ class EditPool:
         rows = self._together(lines, itertools.repeat(len(numbers)))
         alone = numbers[gains & is_alone & (score > _FINALISTS[-1])].tolist()
         return [*dict.fromkeys(filter(None, rows)), *((number,) for number in alone[:_ALONE])]
+
+    def _is_new(self, number: int) -> bool:
+        return self._trials[number] < _FIRST_TRIALS
 
     def _last_trials(self, number: int) -> int:
         return _LAST_TRIALS if self.edits[number].reach else _LAST_TRIALS_ALONE

@@ -22,11 +22,12 @@ from sasspatch.tune.effects import row_gains
 Flights = Sequence[Sequence[Row]]
 Wait = Callable[[Sequence[Future[Any]]], object]
 
-_LOAD_WORTH_SECONDS = 0.001  # a candidate is timed for so long, so that loading it costs little
+_LOAD_WORTH_SECONDS = 0.0011  # a candidate is timed for so long, so that loading it costs little
 _QUICK_SECONDS = 0.03
 _ROUNDS = range(3, 9)
 _LONGEST_QUEUED_US = 5000
 _LOOKS_FOR_MODES = 32
+_HEEDS_THE_CACHE = 0.95  # of its time, without a flush
 FLIGHT = 16  # rows
 _DUEL_FLIGHTS = 24
 _DUEL_SECONDS = 1.5  # a slow kernel gets fewer flights
@@ -64,6 +65,7 @@ class Racing:
     microseconds: dict[int, float] = field(default_factory=dict)  # of the original, by case
     # By case: the seconds for a launch, which in a workload are mostly the host's, and the rounds.
     _paces: dict[int, tuple[float, int]] = field(default_factory=dict)
+    _unflushed: set[int] = field(default_factory=set)  # cases that take as long either way
 
     def warm_up(self, slim: bytes) -> bool:
         """Starts the workers. From now on `slim` stands for the original, if it does the same."""
@@ -88,6 +90,11 @@ class Racing:
         if result.seconds < _QUICK_SECONDS * heat.rounds:
             heat = replace(heat, rounds=_LOOKS_FOR_MODES, queued=self._is_queued(turn))
             result = self.cards.run(heat)
+            hasty = self.cards.run(replace(heat, flushes=False)) if heat.queued else result
+            is_alike = np.median(hasty.times) > _HEEDS_THE_CACHE * np.median(result.times)
+            if is_alike and hasty.seconds < result.seconds:
+                self._unflushed.add(turn)
+                result = hasty
         pace = max(result.seconds / heat.rounds, self.microseconds[turn] / 1e6)
         rounds = min(max(math.ceil(_LOAD_WORTH_SECONDS / pace), _ROUNDS[0]), _ROUNDS[-1])
         # With two modes, nearly every candidate must show the fast one.
@@ -98,6 +105,11 @@ class Racing:
 
     def _is_queued(self, turn: int) -> bool:
         return self.microseconds[turn] < _LONGEST_QUEUED_US
+
+    @property
+    def trials_need_flush(self) -> bool:
+        """It takes a fifth as long as a kernel of 150 µs. Duels always have it."""
+        return self.turn not in self._unflushed
 
     def rows_in(self, seconds: float) -> float:
         """How many candidates a card can time."""

@@ -96,9 +96,11 @@ class Search:
             is_due = trials.rows - rows_then >= max(due, len(trials.pool), 1) and now >= rested
             # A seed that won early would displace those that are still being made.
             if is_due and not trials.owes_seeds:
+                timed = racing.kernel_seconds
                 self._confirm(trials.wait_for)
-                rows_then, taken = trials.rows, time.monotonic() - now
-                rested = now + taken / _DUEL_SHARE * (len(racing.cases) > 1)
+                # Trials go on meanwhile, so a duel costs only the time in which no kernel ran.
+                idle = time.monotonic() - now - (racing.kernel_seconds - timed) / cards
+                rows_then, rested = trials.rows, now + idle / _DUEL_SHARE * (len(racing.cases) > 1)
             if now >= started - earlier + self.trace[-1].seconds + _SECONDS_BETWEEN_POINTS:
                 note()
         trials.stop()
@@ -162,6 +164,7 @@ class Search:
         if not entrant or not self._holds(entrant, bool(is_as_timed), wait_for):
             pool.drop(row)
             return
+        self.record.fade()
         effects = [max(pool.effect(number), 1e-9) for number in row]
         for change, effect in zip(changes, effects, strict=True):
             self.record.accepted[change.lever] += 1

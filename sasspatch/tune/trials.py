@@ -5,6 +5,7 @@ import random
 from collections import deque
 from collections.abc import Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import replace
 from typing import Any
 
 from sasspatch.gpu.worker import WorkerStoppedError
@@ -155,6 +156,7 @@ class Trials:
             [((), *rows[n::flights]) for n in range(flights)],
             [max(rows, key=len)],
         )
+        heat = replace(heat, flushes=self.racing.trials_need_flush)
         self._heats[self.racing.cards.submit(heat)] = heat
 
     def _learn(self, heat: Heat, future: Future[HeatResult]) -> None:

@@ -106,9 +106,12 @@ def test_rows_are_timed_and_wrong_ones_are_named(race, queued):
     assert [times.tolist() for times in result.times] == [[[40, 45, 10, 30]] * 2] * 3
 
 
-@pytest.mark.parametrize(("warm", "between"), [(False, ["flush"]), (True, ["launch", "restore"])])
-def test_memory_is_restored_before_each_launch_and_nothing_waits_between(race, warm, between):
-    race([(45, 0, 0)], flights=2, queued=True, warm=warm)
+@pytest.mark.parametrize(
+    ("cache", "between"),
+    [({}, ["flush"]), ({"warm": True}, ["launch", "restore"]), ({"flushes": False}, [])],
+)
+def test_memory_is_restored_before_each_launch_and_nothing_waits_between(race, cache, between):
+    race([(45, 0, 0)], flights=2, queued=True, **cache)
     assert stream == ["spin", *["restore", *between, "event", "launch", "event"] * 8, *["wait"] * 4]
 
 
@@ -130,7 +133,7 @@ def test_the_spin_does_not_grow_from_heat_to_heat(race, monkeypatch):
     queue = queued.LaunchQueue()
     for _ in range(40):
         clock.late = 1
-        queue.time([[Kernel(INCUMBENT, 1)]], 2, warm=False)
+        queue.time([[Kernel(INCUMBENT, 1)]], Heat(case(), ORIGINAL, INCUMBENT, {}, (), 2))
     assert max(spins) < 2 * spins[0]
 
 

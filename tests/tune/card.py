@@ -15,8 +15,8 @@ from sasspatch.measure.heat import FinalRace, FinalTimes, HeatResult, Sampling
 from tests.tune.noise import Noise
 
 GPU = Gpu("simulated", 90, 132, "13.0")
-# What a real card is assumed to add, in seconds: a flush of L2 for each launch, and a load.
-FLUSH, LOAD = 40e-6, 100e-6
+# What a real card is assumed to add, in seconds: to a launch, of that for a flush, and for a load.
+BETWEEN, FLUSH_ALONE, LOAD = 40e-6, 30e-6, 100e-6
 
 
 class SimulatedCard:
@@ -26,7 +26,7 @@ class SimulatedCard:
     """
 
     def __init__(self, cost, *, jobs=None, before=None, noise=None, is_paced=False, seed=0):
-        self.between = FLUSH
+        self.between = BETWEEN
         self.cost, self.jobs, self.before, self.is_paced = cost, jobs, before, is_paced
         self.noise, self.draw = noise or Noise(), np.random.default_rng(seed)
         self.count, self.final, self.samples = 0, None, None
@@ -51,7 +51,8 @@ class SimulatedCard:
         if isinstance(job, FinalRace):
             return self._final(job, agrees=not wrong)
         times = tuple(self._flight(job, flight) for flight in job.flights)
-        seconds = sum(x.sum() / 1e6 + x.size * self.between + x.shape[1] * LOAD for x in times)
+        between = self.between - FLUSH_ALONE * (not job.flushes)
+        seconds = sum(x.sum() / 1e6 + x.size * between + x.shape[1] * LOAD for x in times)
         time.sleep(max(0, started + seconds * self.is_paced - time.monotonic()))
         return HeatResult(times, wrong, seconds)
 

@@ -100,7 +100,7 @@ def test_wrong_results_do_not_count():
 
 def test_a_crash_costs_one_batch():
     def crash_once(job, number):
-        if number == 4:
+        if number == 5:
             raise WorkerStoppedError("timing", "illegal instruction", timed_out=False)
 
     (kernel,) = tune_on(SimulatedCard(best_with_eight_yields, jobs=16, before=crash_once)).kernels
@@ -118,6 +118,23 @@ def test_heats_stay_short_where_the_host_takes_long_over_a_launch():
     card.between = 0.05
     tune_on(card, ["yield"])
     assert max(launches[:5]) <= 15
+
+
+@pytest.mark.parametrize(("unflushed", "trials_flush"), [(99, False), (80, True)])
+def test_only_trials_go_without_a_flush_and_only_if_it_makes_no_difference(unflushed, trials_flush):
+    flushes = set()
+
+    def cost(code, job):
+        time = 100 if not isinstance(job, Heat) or job.flushes else unflushed
+        return time * best_with_eight_yields(code, job) / 100
+
+    def note(job, _):
+        if isinstance(job, Heat) and job.deltas:
+            is_duel = any(flight.count(()) > 1 for flight in job.flights)
+            flushes.add((is_duel, job.flushes))
+
+    tune_on(SimulatedCard(cost, jobs=12, before=note), ["rule"])
+    assert flushes == {(True, True), (False, trials_flush)}
 
 
 def test_only_the_kernel_travels_unless_it_needs_the_others():
@@ -161,7 +178,7 @@ def test_a_search_of_the_first_release_resumes_to_the_code_that_it_had():
 def test_a_search_of_version_1_goes_on_without_what_is_now_refused(tmp_path):
     state = shutil.copy(ROOT / "tests" / "formats" / "search-1.json", tmp_path / "search.json")
     stock = listings(PROBES)["settle"].code
-    card = SimulatedCard(lambda code, job: 100 if code == stock else 90, jobs=5)
+    card = SimulatedCard(lambda code, job: 100 if code == stock else 90, jobs=6)
     saved = dict(read_search(state).kernels)
     (kernel,) = support.tune_on(
         card, PROBES, "settle", saved=saved, state=state, levers=["yield"]

@@ -1,0 +1,36 @@
+"""Edits that stand alone, among many that do not."""
+
+import numpy as np
+
+from sasspatch.hazards.reach import Reach
+from sasspatch.measure.heat import Delta
+from sasspatch.schema.search import Change
+from sasspatch.tune.pool import EditPool
+from sasspatch.tune.workshop import Variation
+
+HOIST = Change(lever="hoist", hoisted=((0, 0),))
+
+
+def pool_with_a_hoist():
+    """It is edit 0."""
+    pool = EditPool(0, 240)
+    pool.admit([Variation(HOIST, Delta(0, b"", b"a"), None)])
+    hints = (Change(lever="yield", yielding=(n,)) for n in range(200))
+    pool.admit(Variation(x, Delta(n, b"", b""), Reach(1 << n)) for n, x in enumerate(hints))
+    return pool
+
+
+def test_a_new_one_is_tried_at_once():
+    rows = pool_with_a_hoist().rows(16)
+    assert len(rows) == 16
+    assert rows.count((0,)) >= 2
+
+
+def test_its_gain_is_remembered_when_an_adoption_displaces_it():
+    pool, noise = pool_with_a_hoist(), np.random.default_rng(0).normal(0, 0.001, (12, 2))
+    pool.learn([((), (0,))] * 12, list(noise + np.array([0, 0.01])))
+    assert pool.adopt((1,)) == [HOIST]
+    assert not pool.finalists()
+    pool.admit([Variation(HOIST, Delta(0, b"", b"b"), None)])
+    ((number,),) = pool.finalists()
+    assert pool.edits[number].change == HOIST
