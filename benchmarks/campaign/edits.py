@@ -20,7 +20,7 @@ from sasspatch.sass.disassemble import Listing
 from sasspatch.sass.encoding.encoder import encoder_for
 from sasspatch.sass.instruction import SassInstruction, parse_syntax
 from sasspatch.sass.units import PAUSES, form
-from sasspatch.tune.motion import passing_order
+from sasspatch.tune.levers.motion import passing_order
 
 _AS_FAR_AS_IT_GOES = 1000
 _MOST_LOOKS = 50  # for an instruction that suits a kind of edit

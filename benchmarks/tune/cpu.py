@@ -16,7 +16,7 @@ from sasspatch.measure.heat import with_deltas
 from sasspatch.pipeline.filter import Filter
 from sasspatch.pipeline.selection import Selection
 from sasspatch.tune.effects import row_gains
-from sasspatch.tune.lever_table import LEVERS, LeverRecord, lever_priors
+from sasspatch.tune.levers.table import LEVERS, LeverRecord, lever_priors
 from sasspatch.tune.pool import EditPool
 from sasspatch.tune.sites import find_sites
 from sasspatch.tune.workshop import Builder

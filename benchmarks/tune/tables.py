@@ -3,7 +3,7 @@
 import json
 from statistics import geometric_mean
 
-from sasspatch.tune.lever_table import LEVERS
+from sasspatch.tune.levers.table import LEVERS
 
 _ENDS = ("ratio", "low", "high")
 _PAYS = 1.001  # the low end of what a winner loses without a lever

@@ -23,7 +23,7 @@ from sasspatch.stages.kinds import staging
 from sasspatch.stages.runs import Run, Workload
 from sasspatch.stages.stage import StageSpec, require_machine
 from sasspatch.tune.kernel_tuning import KernelTuning
-from sasspatch.tune.lever_table import require_levers
+from sasspatch.tune.levers.table import require_levers
 from sasspatch.tune.racing import Racing
 from sasspatch.tune.results import TuneResult, rule_meta
 from sasspatch.tune.rule_seeds import rule_seeds, tried

@@ -20,7 +20,7 @@ from sasspatch.sass.disassemble import Listing
 from sasspatch.schema.code_profile import CodeProfile
 from sasspatch.schema.search import VERSION, Change, KernelSearch, SearchState
 from sasspatch.tune.candidate import Candidate, grows
-from sasspatch.tune.lever_table import LEVERS, lever_priors
+from sasspatch.tune.levers.table import LEVERS, lever_priors
 from sasspatch.tune.profiling import sampled_profile, slowed_profile
 from sasspatch.tune.pruning import pruned
 from sasspatch.tune.racing import Racing

@@ -9,7 +9,7 @@ import numpy as np
 from sasspatch.measure.heat import Delta, Row, Times
 from sasspatch.schema.search import Change
 from sasspatch.tune.effects import EffectFit
-from sasspatch.tune.lever_table import LEVERS
+from sasspatch.tune.levers.table import LEVERS
 from sasspatch.tune.workshop import Variation
 
 _EDITS_IN_A_ROW = (8, 16, 32, 32, 64)

@@ -12,7 +12,7 @@ from sasspatch.gpu.worker import WorkerStoppedError
 from sasspatch.measure.heat import Heat, HeatResult, Row
 from sasspatch.schema.search import Change
 from sasspatch.tune.effects import row_gains
-from sasspatch.tune.lever_table import LeverRecord
+from sasspatch.tune.levers.table import LeverRecord
 from sasspatch.tune.pool import EditPool
 from sasspatch.tune.racing import FLIGHT, Racing
 from sasspatch.tune.workshop import Builder, Entrant, Harvest, Variation, Workshop

@@ -22,9 +22,9 @@ from sasspatch.pipeline.patch_image import Proposal, judge_and_write
 from sasspatch.sass.word import join_words
 from sasspatch.schema.search import Change
 from sasspatch.toolchain.parallel import become_worker
-from sasspatch.tune.ahead import AheadLever
 from sasspatch.tune.candidate import Candidate, loads_ahead
-from sasspatch.tune.levers import Proposer
+from sasspatch.tune.levers.ahead import AheadLever
+from sasspatch.tune.levers.proposer import Proposer
 from sasspatch.tune.sites import Sites
 from sasspatch.verify.increments import judge_increment
 

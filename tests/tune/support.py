@@ -5,7 +5,7 @@ from sasspatch.jobs.tune import Settings, tune_with
 from sasspatch.pipeline.filter import Filter
 from sasspatch.pipeline.selection import Selection
 from sasspatch.stages.stage import StageSpec
-from sasspatch.tune.lever_table import LEVERS
+from sasspatch.tune.levers.table import LEVERS
 from sasspatch.tune.sites import find_sites
 from sasspatch.tune.workshop import Builder
 from tests.support import listings, load

@@ -7,7 +7,7 @@ import pytest
 from sasspatch.edit.draft import Draft
 from sasspatch.hazards.baseline import Baseline
 from sasspatch.hazards.order import obstacle
-from sasspatch.tune.motion import arrivals, with_escort
+from sasspatch.tune.levers.motion import arrivals, with_escort
 from tests.support import GEMM_13, listings
 
 

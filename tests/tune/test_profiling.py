@@ -7,7 +7,7 @@ import pytest
 
 from sasspatch.flow.program import Program
 from sasspatch.stages.stage import StageSpec
-from sasspatch.tune.lever_table import LEVERS, lever_priors
+from sasspatch.tune.levers.table import LEVERS, lever_priors
 from sasspatch.tune.profiling import sampled_profile, slowed_profile
 from sasspatch.tune.racing import Racing
 from sasspatch.tune.sites import find_sites

@@ -20,7 +20,18 @@ from sasspatch.tune.profiling import sampled_profile, slowed_profile
 from sasspatch.tune.racing import Racing
 from sasspatch.tune.sites import find_sites
 from tests.stages.support import CUBIN, LIMITED, trapping
-from tests.support import GEMM, GEMM_LAUNCH, command_line, listings, load, run, run_json, write
+from tests.support import (
+    GEMM,
+    GEMM_13,
+    GEMM_LAUNCH,
+    command_line,
+    listings,
+    load,
+    run,
+    run_json,
+    write,
+)
+from tests.tune.support import builder_of, walked
 
 pytestmark = pytest.mark.gpu
 
@@ -60,6 +71,19 @@ def test_a_worker_races_on_after_a_candidate_has_crashed(tmp_path):
         assert racing.duel(stock, deltas, [(0,), (1,)]) == {}
         assert list(racing.duel(stock, deltas, [(1,)])) == [(1,)]
     assert racing.crashes == 1
+
+
+@pytest.mark.parametrize("kernel", ["gemm_256x128", "gemm_128x192"])
+def test_hoists_and_overlaps_keep_every_bit(kernel):
+    builder, stock = builder_of(GEMM_13, kernel), GEMM_13.read_bytes()
+    walks = [walked(builder, ["hoist", "overlap", "stall"] * 3, seed=seed) for seed in range(4)]
+    assert {"hoist", "overlap"} <= {change.lever for walk in walks for change in walk.changes}
+    deltas = {n: Delta.between(stock, walk.cubin) for n, walk in enumerate(walks)}
+    cases, rows = launch_cases(Selection(GEMM_13, Filter((kernel,))), GEMM_LAUNCH), [*zip(deltas)]
+    with local_cards(20, every=False) as cards:
+        racing = Racing(stock, cases, cards)
+        racing.warm_up(stock)
+        assert list(racing.duel(stock, deltas, rows)) == rows
 
 
 @pytest.mark.timed

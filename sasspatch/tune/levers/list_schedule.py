@@ -6,7 +6,7 @@ from sasspatch.edit.draft import Draft
 from sasspatch.flow.masks import REGISTERS
 from sasspatch.hazards.order import obstacle
 from sasspatch.sass.units import Order
-from sasspatch.tune.motion import shares_an_operand
+from sasspatch.tune.levers.motion import shares_an_operand
 
 _LONGEST = 128  # instructions; the dependences take time by its square
 _ARITHMETIC_CYCLES = 5

@@ -1,12 +1,8 @@
-"""The kinds of change that the search tries. Each proposes one at random, near the best so far."""
+"""The levers that move instructions."""
 
-import random
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from functools import cached_property
-from itertools import accumulate
 
-from sasspatch.binary.cubin import WORD_BYTES
-from sasspatch.edit.draft import Draft
 from sasspatch.edit.hoist import reasons_to_stay
 from sasspatch.edit.rename import free_homes, result_of
 from sasspatch.flow.cfg import Block
@@ -14,134 +10,25 @@ from sasspatch.flow.masks import GENERAL
 from sasspatch.hazards.banks import bank_reads
 from sasspatch.hazards.footprint import Footprint
 from sasspatch.hazards.order import DEPENDENT
-from sasspatch.sass.control import HOLD_STALLS
-from sasspatch.sass.effects import effects
 from sasspatch.sass.instruction import SassInstruction
-from sasspatch.sass.registers import register
 from sasspatch.sass.units import Order, is_uniform_arithmetic
 from sasspatch.schema.search import Change
-from sasspatch.tune.lever_table import LEVERS
-from sasspatch.tune.list_schedule import run_around, scheduled
-from sasspatch.tune.motion import Plan, arrivals, passing_order, shares_an_operand, with_escort
-from sasspatch.tune.sites import Sites, YieldRun
+from sasspatch.tune.levers.list_schedule import run_around, scheduled
+from sasspatch.tune.levers.motion import (
+    Plan,
+    arrivals,
+    passing_order,
+    shares_an_operand,
+    with_escort,
+)
+from sasspatch.tune.levers.picker import Picker
 
-_PERIODS = (0, 1, 2, 2, 2, 3, 3, 4, 4, 5, 6, 8)  # 0: no yield at all
-_STALLS_INSTEAD = 0.15  # of patterns. A longer stall lets another warp in too, and keeps the reuse.
 _DISTANCES = (1, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64)
 _SLICES = (2, 4, 8, 12, 16, 24, 32, 48, 96)  # instructions, of which the arithmetic goes together
 _LOADS = frozenset({"LDC", "LDG", "LDGSTS", "LDL", "LDS", "LDSM"})
-_FIRST_UNIFORM = register("UR", 0)
 
 
-class Proposer:
-    """Proposes changes to one draft. Each lever of the table is the method of its name."""
-
-    def __init__(self, draft: Draft, sites: Sites, draw: random.Random) -> None:
-        self.draft, self.sites, self.draw = draft, sites, draw
-        self.code, self.index = draft.listing.instructions, draft.index_of
-        self.origins = {n: origin for origin, n in self.index.items()}
-        self._lever = ""
-        self._pools: dict[tuple[str, str], tuple[list[int], list[float]]] = {}
-
-    def propose(self, lever: str) -> Change | None:
-        self._lever = lever
-        pull: Callable[[], Change | None] = getattr(self, f"_{lever}")
-        return pull()
-
-    def _at(self, origin: int) -> SassInstruction:
-        return self.code[self.index[origin]]
-
-    def _pick(self, pool: str, fits: Callable[[SassInstruction], object]) -> int | None:
-        """In hot blocks, and there where warps stall for a reason that this lever may cure."""
-        if (key := (self._lever, pool)) not in self._pools:
-            heat, stalls = self.sites.heat, self.sites.stalled_by(LEVERS[self._lever].reasons)
-            origins = [o for o in heat if o in self.index and fits(self._at(o))]
-            # A warp is seen at the instruction after the one whose stall holds it.
-            weights = (heat[o] + stalls[o] + stalls[o + WORD_BYTES] for o in origins)
-            self._pools[key] = origins, list(accumulate(weights))
-        origins, totals = self._pools[key]
-        return self.draw.choices(origins, cum_weights=totals)[0] if origins else None
-
-    def _around(self, origin: int, reach: int) -> tuple[int, ...]:
-        here, flow = self.index[origin], self.draft.schedule.flow
-        block = flow.blocks[flow.block_of[here]]
-        near = range(max(block.start, here - reach), min(block.end, here + reach + 1))
-        return tuple(self.origins[n] for n in near if n in self.origins)
-
-    def _pattern(self) -> Change | None:
-        """Rewrites a whole run, the compiler's own pattern included, or every run of its kind."""
-        draw, runs = self.draw, self.sites.runs
-        if not runs:
-            return None
-        chosen = draw.choices(runs, [run.heat for run in runs])
-        if draw.random() < 0.5:
-            chosen = [run for run in runs if run.kind == chosen[0].kind]
-        period = draw.choice(_PERIODS)
-        start = draw.choice((0, 0, draw.random() * 0.9))
-        window = start, min(1, draw.uniform(start + 0.1, 1.1))
-        offset, spare_banks = draw.randrange(period or 1), draw.random() < 0.3
-        yielding = {
-            o for run in chosen for o in self._beats(run, period, offset, window, spare_banks)
-        }
-        if yielding and draw.random() < _STALLS_INSTEAD:
-            stalls = tuple((o, self._at(o).control.stall + 1) for o in sorted(yielding))
-            members = (o for run in chosen for _, o in self._within(run, window))
-            return Change(lever="pattern", holding=tuple(members), stalls=stalls)
-        # Half the time, what lies outside the window stays as the search has left it.
-        cleared = window if draw.random() < 0.5 else (0, 1)
-        members = (o for run in chosen for _, o in self._within(run, cleared))
-        holding = tuple(o for o in members if o not in yielding)
-        return Change(lever="pattern", yielding=tuple(sorted(yielding)), holding=holding)
-
-    def _beats(
-        self, run: YieldRun, period: int, offset: int, window: Sequence[float], spare_banks: bool
-    ) -> Iterable[int]:
-        due = offset
-        for place, origin in self._within(run, window) if period else ():
-            # A yield costs the next instruction its reuse, which may have hidden a bank conflict.
-            costly = spare_banks and self._has_conflict(self.index[origin] + 1)
-            if place >= due and not costly:
-                due = place + period
-                yield origin
-
-    def _within(self, run: YieldRun, window: Sequence[float]) -> list[tuple[int, int]]:
-        members = enumerate(sorted(self.index.keys() & run.members, key=self.index.__getitem__))
-        return [(n, o) for n, o in members if window[0] <= n / len(run.members) < window[1]]
-
-    def _has_conflict(self, index: int) -> bool:
-        read = effects(self.code[min(index, len(self.code) - 1)].syntax).reads
-        banks = [number % 2 for number in read if number < _FIRST_UNIFORM]
-        return len(banks) >= 3 and len(set(banks)) == 1
-
-    def _yield(self) -> Change | None:
-        if (origin := self._pick("any", lambda x: x.control.stall in HOLD_STALLS)) is None:
-            return None
-        if self._at(origin).control.yields:
-            return Change(lever="yield", holding=(origin,))
-        return Change(lever="yield", yielding=(origin,))
-
-    def _reuse(self) -> Change | None:
-        """Holds over a stretch, and reuses wherever that then helps."""
-        if (origin := self._pick("yielding", lambda x: x.control.yields)) is None:
-            return None
-        return Change(lever="reuse", holding=self._around(origin, self.draw.choice((2, 4, 8, 500))))
-
-    def _stall(self) -> Change | None:
-        if self.draw.random() < 0.7:
-            origin = self._pick("stalling", lambda x: x.control.stall > 1)
-            reach = self.draw.choice((0, 4, 16, 500))
-            return (
-                None
-                if origin is None
-                else Change(lever="stall", tightened=self._around(origin, reach))
-            )
-        if (origin := self._pick("any", lambda x: x.control.stall in HOLD_STALLS)) is None:
-            return None
-        return Change(
-            lever="stall",
-            stalls=((origin, self._at(origin).control.stall + self.draw.randint(1, 3)),),
-        )
-
+class MoveLevers(Picker):
     def _planned(self, lever: str, plan: Plan) -> Change | None:
         """New neighbours may reuse each other's operands, and may need less of their stalls."""
         if not plan or any(index not in self.origins for index, _ in plan):
