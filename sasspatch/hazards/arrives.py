@@ -16,7 +16,7 @@ def mma_registers_ahead(prints: Sequence[Footprint], routes: Routes, index: int)
         last = pending.pop()
         for at in [n for n, _ in routes.after(last, ())] if routes.ends_block[last] else [last + 1]:
             shape = prints[at].shape
-            if shape.is_warpgroup_mma or not shape.understood or at in routes.leaves:
+            if shape.is_warpgroup_mma:
                 registers |= prints[at].touches & GENERAL
             if at not in seen and not (shape.form == ARRIVE and prints[at].is_pause):
                 seen.add(at)

@@ -117,6 +117,13 @@ def test_an_accumulator_is_ready_by_the_arrive(writer, filler, hazard):
     assert hazard in refused_both_ways(before, moved(before, 1, 2))
 
 
+def test_an_arrive_with_no_mma_after_it_asks_for_nothing():
+    """cuBLAS pairs one with `WARPGROUP.WAIT`. Rules that were tuned on it must still apply."""
+    fillers = [f"MOV R{n}, RZ" for n in (7, 8, 9, 10)]
+    before = slowly("[B------:R-:W-:-:S01] MOV R24, RZ", ARRIVE, *fillers, "WARPGROUP.WAIT")
+    assert not any(Baseline(before).checker.schedule.fenced.values())
+
+
 def test_no_copy_comes_between_an_arrive_and_an_mma_on_another_way():
     def hoisting(target):
         line = f"{SLOW} MOV {target}, RZ"
