@@ -2,7 +2,8 @@
 
 A candidate's gain is taken to be the sum of its edits' effects, its flight's own level, and noise
 with heavy tails. A Kalman filter keeps the joint estimate, so an edit can join or leave at any time
-and what its candidates said of the others stays.
+and what its candidates said of the others stays. Effects have heavy tails too: a candidate that is
+far off is put down to its new edits, and only if it has none to noise.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -17,6 +18,7 @@ _MOSTLY_LOSES = -0.25  # of its spread, as the compiler is mostly right
 _FREEDOM = 4  # of Student's t
 _MEDIAN_DEVIATION = 0.6745
 _PASSES = 3
+_FAR_OFF = 4  # standard deviations
 _FAST_MODE = 8  # times the typical gap between a candidate's two fastest launches
 
 
@@ -44,6 +46,7 @@ class EffectFit:
         self.column: dict[int, int] = {}  # by the edit's number
         self.mean, self._covariance = np.zeros(0), np.zeros((0, 0))
         self.noise = _FIRST_NOISE
+        self._new: set[int] = set()  # edits that no candidate has held
 
     @property
     def deviation(self) -> Times:
@@ -58,6 +61,7 @@ class EffectFit:
             for number, spread in spreads.items()
         }
         known = len(self.column)
+        self._new |= spreads.keys()
         self.column |= {number: n for n, number in enumerate(spreads, known)}
         self.mean = np.append(self.mean, [mean for mean, _ in guesses.values()])
         covariance = np.diag(
@@ -71,6 +75,7 @@ class EffectFit:
         columns = list(kept.values())
         self.mean, self._covariance = self.mean[columns], self._covariance[np.ix_(columns, columns)]
         self.column = {number: n for n, number in enumerate(kept)}
+        self._new &= kept.keys()
 
     def doubt(self, share: float) -> None:
         """After the incumbent has changed, each effect may have too, by this share of itself."""
@@ -86,6 +91,7 @@ class EffectFit:
         surprise -= np.array([np.median(surprise[flight_of == n]) for n in range(len(flights))])[
             flight_of
         ]
+        self._widen(design, surprise)
         shared = design @ self._covariance
         expected = shared @ design.T + (_LEVEL * self.noise) ** 2 * (
             flight_of[:, None] == flight_of
@@ -100,3 +106,12 @@ class EffectFit:
         self.mean += gain @ surprise
         self._covariance -= gain @ shared
         self._covariance = (self._covariance + self._covariance.T) / 2
+
+    def _widen(self, design: Times, surprise: Times) -> None:
+        """A new edit whose every candidate is far off may do that much, whatever its lever."""
+        usual = np.sqrt(self.noise**2 + design @ self._covariance.diagonal())
+        size = np.where(abs(surprise) > _FAR_OFF * usual, abs(surprise), 0)
+        for number in tuple(self._new):
+            if (own := size[design[:, (n := self.column[number])] > 0]).size:
+                self._covariance[n, n] += own.min() ** 2
+                self._new.remove(number)

@@ -1,6 +1,7 @@
-"""Edits that stand alone, among many that do not."""
+"""One edit that matters, among many that do not."""
 
 import numpy as np
+import pytest
 
 from sasspatch.hazards.reach import Reach
 from sasspatch.measure.heat import Delta
@@ -34,3 +35,14 @@ def test_its_gain_is_remembered_when_an_adoption_displaces_it():
     pool.admit([Variation(HOIST, Delta(0, b"", b"b"), None)])
     ((number,),) = pool.finalists()
     assert pool.edits[number].change == HOIST
+
+
+@pytest.mark.parametrize("gain", [0.05, 1.0])
+def test_a_gain_far_beyond_its_levers_usual_size_is_not_taken_for_noise(gain):
+    pool, draw = pool_with_a_hoist(), np.random.default_rng(0)
+    for _ in range(12):
+        flight = (), *pool.rows(24)
+        pool.learn([flight], [draw.normal([gain * (7 in row) for row in flight], 0.001)])
+        pool.retire((), ())
+    assert pool.effect(7) == pytest.approx(gain, rel=0.05)
+    assert 7 in pool.finalists()[0]
