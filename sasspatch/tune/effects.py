@@ -109,9 +109,10 @@ class EffectFit:
 
     def _widen(self, design: Times, surprise: Times) -> None:
         """A new edit whose every candidate is far off may do that much, whatever its lever."""
-        usual = np.sqrt(self.noise**2 + design @ self._covariance.diagonal())
-        size = np.where(abs(surprise) > _FAR_OFF * usual, abs(surprise), 0)
+        variance = self._covariance.diagonal().copy()
+        excess = surprise**2 / (self.noise**2 + design @ variance)
+        excess[excess < _FAR_OFF**2] = 0
         for number in tuple(self._new):
-            if (own := size[design[:, (n := self.column[number])] > 0]).size:
-                self._covariance[n, n] += own.min() ** 2
+            if (own := excess[design[:, (n := self.column[number])] > 0]).size:
+                self._covariance[n, n] += own.min() * variance[n]
                 self._new.remove(number)

@@ -13,6 +13,9 @@ from sasspatch.tune.levers.table import LEVERS
 from sasspatch.tune.workshop import Variation
 
 _EDITS_IN_A_ROW = (8, 16, 32, 32, 64)
+# Where candidates lose more than this, their edits get in each other's way and hide small gains.
+_TYPICAL_LOSS = 0.02
+_THINNER, _THICKER, _THINNEST = 0.8, 1.1, 0.125
 _FIRST_TRIALS, _LAST_TRIALS = 4, 1500  # before and after these, an edit may not and must leave
 _LAST_TRIALS_ALONE = 40
 _LOSS = -1.5  # standard errors
@@ -42,6 +45,7 @@ class EditPool:
         self._seen: dict[int, int] = {}  # with the number of adoptions at the time
         self._adoptions = 0
         self._barred: set[int] = set()
+        self._fullness = 1.0  # of a row
         self._hunches: list[tuple[Change, float]] = []
         self._numbers = itertools.count()
         self._draw = np.random.default_rng(seed)
@@ -122,12 +126,17 @@ class EditPool:
         # The first few of each line are a draw without replacement.
         keys = self._draw.exponential(size=(count, len(numbers))) / chance
         drawn = numbers[keys.argsort(axis=1)[:, : 3 * max(_EDITS_IN_A_ROW)]].tolist()
-        sizes = self._draw.choice(_EDITS_IN_A_ROW, count)
+        sizes = np.ceil(self._fullness * self._draw.choice(_EDITS_IN_A_ROW, count)).astype(int)
         # With all or nearly all of a small pool in each row, none could be told from another.
         return alone + self._together(drawn, np.minimum(sizes, max(1, len(numbers) // 2)).tolist())
 
     def learn(self, flights: Sequence[Sequence[Row]], gains: Sequence[Times]) -> None:
+        """Each flight begins with the incumbent."""
         self.fit.observe(flights, gains)
+        pairs = zip(flights, gains, strict=True)
+        if losses := [x[0] - x[n] for rows, x in pairs for n, row in enumerate(rows) if row[1:]]:
+            factor = _THINNER if np.median(losses) > _TYPICAL_LOSS else _THICKER
+            self._fullness = min(max(factor * self._fullness, _THINNEST), 1)
         self._trials.update(
             n for flight in flights for row in flight for n in row if n in self.edits
         )

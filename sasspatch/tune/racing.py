@@ -58,7 +58,7 @@ class Racing:
     cases: Sequence[StageSpec]
     cards: Cards
     turn: int = 0  # the case that ran last, as a change of case may be slow
-    crashes: int = 0
+    crashes: list[str] = field(default_factory=list)  # what stopped the worker
     wrong: int = 0  # candidates that the checker accepted and whose results differ
     lost: int = 0  # heats, with their worker
     kernel_seconds: float = 0.0  # that timed launches took
@@ -170,8 +170,8 @@ class Racing:
                 results = self._spread(
                     replace(self.heat(incumbent, deltas, [flight], rows), warm=warm), wait_for
                 )
-            except WorkerStoppedError:
-                self.crashes += 1
+            except WorkerStoppedError as stop:
+                self.crashes.append(stop.described)
                 return {}
             if results is None:
                 return None

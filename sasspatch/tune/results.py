@@ -96,6 +96,11 @@ def summary(
             f"{kernel.name}: {racing.wrong} candidates passed the hazard checker and "
             "gave other results. They were dropped; the checker may be missing something here."
         )
+    for crash in dict.fromkeys(racing.crashes):
+        feedback.warn(
+            f"{kernel.name}: a batch that had passed the hazard checker stopped {crash}. "
+            "Its edits were dropped; the checker may be missing something here."
+        )
     kept = [change.lever for change in search.best.changes]
     return TunedKernel(
         name=kernel.name,
@@ -107,7 +112,7 @@ def summary(
         cases=cases,
         candidates=search.candidates,
         search_seconds=search.trace[-1].seconds,
-        crashes=racing.crashes,
+        crashes=len(racing.crashes),
         wrong_results=racing.wrong,
         levers={
             name: Lever(

@@ -162,9 +162,10 @@ class Trials:
     def _learn(self, heat: Heat, future: Future[HeatResult]) -> None:
         try:
             result = self.racing.result(future)
-        except WorkerStoppedError:
+        except WorkerStoppedError as stop:
             # Heats that were already on their way may hold the same culprit.
-            self.racing.crashes += self._suspects.isdisjoint(heat.deltas)
+            if self._suspects.isdisjoint(heat.deltas):
+                self.racing.crashes.append(stop.described)
             self._suspects |= heat.deltas.keys()
             self.pool.drop(heat.deltas.keys() - self.spared, for_good=True)
             return

@@ -43,6 +43,8 @@ def why_it_stays(program: Program, number: int, x: SassInstruction) -> str | Non
             theirs = program.masks[before.end - 1]
             if last.opcode not in ("BRA", "EXIT") or theirs.writes or theirs.reads & mine.writes:
                 return f"it cannot pass `{last.syntax.text}`"
+        if last.opcode == "BSYNC":
+            return "its copy would come before the place where `BSSY` says that threads go on"
         if flow.is_open_ended and before is flow.blocks[-1]:
             return "the code may run past its end"
         for other in (flow.blocks[each] for each in before.successors if each != number):

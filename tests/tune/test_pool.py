@@ -46,3 +46,15 @@ def test_a_gain_far_beyond_its_levers_usual_size_is_not_taken_for_noise(gain):
         pool.retire((), ())
     assert pool.effect(7) == pytest.approx(gain, rel=0.05)
     assert 7 in pool.finalists()[0]
+
+
+def test_candidates_hold_fewer_edits_while_they_lose_much():
+    pool = pool_with_a_hoist()
+
+    def longest_row_after(loss):
+        for _ in range(24):
+            flight = (), *pool.rows(16)
+            pool.learn([flight], [np.array([-loss * bool(row) for row in flight])])
+        return max(map(len, pool.rows(64)))
+
+    assert [longest_row_after(loss) for loss in (0.01, 0.04, 0.01)] == [64, 8, 64]

@@ -14,6 +14,7 @@ from sasspatch.files import sha256
 from sasspatch.gpu.worker import WorkerStoppedError
 from sasspatch.jobs.tune import tuned_diff
 from sasspatch.measure.heat import Heat
+from sasspatch.pipeline import feedback
 from sasspatch.pipeline.selection import Selection
 from sasspatch.report.tune import tune_html
 from sasspatch.schema.search import read_search
@@ -98,12 +99,15 @@ def test_wrong_results_do_not_count():
     assert result.kernels[0].wrong_results
 
 
-def test_a_crash_costs_one_batch():
+def test_a_crash_costs_one_batch_and_is_explained(monkeypatch):
     def crash_once(job, number):
         if number == 5:
             raise WorkerStoppedError("timing", "illegal instruction", timed_out=False)
 
+    warnings = []
+    monkeypatch.setattr(feedback, "warn", warnings.append)
     (kernel,) = tune_on(SimulatedCard(best_with_eight_yields, jobs=16, before=crash_once)).kernels
+    assert "while timing: illegal instruction" in warnings[0]
     assert (kernel.crashes, kernel.gained) == (1, True)
 
 

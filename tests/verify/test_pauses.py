@@ -138,6 +138,16 @@ def test_no_copy_comes_between_an_arrive_and_an_mma_on_another_way():
     assert "changes results" in refusal(*hoisting("R24"))
 
 
+def test_no_copy_comes_between_a_bsync_and_its_label():
+    line = f"{SLOW} MOV R2, RZ"
+    listing = slowly(
+        *("MOV R0, RZ", "@P0 BRA `(.L_on)", "BSSY B0, `(.L_on)", "BSYNC B0", ".L_on:", line),
+        "MOV R3, R2",
+    )
+    runs = {n: [listing.instructions[n], *new_code(line)] for n in (0, 3)}
+    assert "changes results" in refusal(listing, with_runs(listing, {**runs, 4: []}))
+
+
 def hoisting_a_descriptor(head=(), branch="@P0 BRA", elsewhere=(), mma=MMA):
     """Out of the block that a branch may skip to, into the two that lead there."""
     mmas = ARRIVE, mma, WAIT

@@ -56,12 +56,6 @@ class MoveLevers(Picker):
         origin = self._pick("uniform", lambda x: x.opcode[0] == "U" or x.opcode == "R2UR")
         return self._moved("descriptor", origin, up=0.5)
 
-    def _release(self) -> Change | None:
-        origin = self._pick(
-            "arrivals", lambda x: x.opcode == "SYNCS" and "ARRIVE" in x.syntax.modifiers
-        )
-        return self._moved("release", origin, up=0.8)
-
     def _wait(self) -> Change | None:
         """What waits for a barrier goes down, so that other work is done meanwhile."""
         return self._moved("wait", self._pick("waiting", lambda x: x.control.wait), up=0)

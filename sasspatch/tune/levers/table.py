@@ -23,20 +23,18 @@ _WARPS = ("gmma", "barrier", "membar")
 LEVERS = {
     "rule": LeverKind(0, 0.05),  # only its seeds
     "ahead": LeverKind(0.5, 0.2, ("long_scoreboard",)),
-    "pattern": LeverKind(4, 0.006, (*_ISSUE, "gmma")),
-    "yield": LeverKind(8, 0.001, _ISSUE),
+    "pattern": LeverKind(3, 0.006, (*_ISSUE, "gmma")),
+    "yield": LeverKind(5, 0.001, _ISSUE),
     "reuse": LeverKind(1, 0.002, ("dispatch_stall", "not_selected")),
     "stall": LeverKind(2, 0.002, ("wait", "math_pipe_throttle")),
     "load": LeverKind(1, 0.002, (*_LOADS, *_QUEUES)),
     "descriptor": LeverKind(1, 0.002, ("gmma", "wait")),
-    "release": LeverKind(0.3, 0.002, _WARPS),
     "order": LeverKind(1, 0.002, ("math_pipe_throttle", "wait", *_QUEUES)),
     "fill": LeverKind(1, 0.002, ("wait",)),
     "wait": LeverKind(1, 0.002, _LOADS),
     "bank": LeverKind(1, 0.001, ("dispatch_stall",)),
-    # No card has yet shown that these pay.
-    "schedule": LeverKind(0.3, 0.005, ("wait", "math_pipe_throttle", *_LOADS)),
-    "rename": LeverKind(0.1, 0.003, (*_LOADS, "wait")),
+    "schedule": LeverKind(1, 0.005, ("wait", "math_pipe_throttle", *_LOADS)),
+    "rename": LeverKind(0.3, 0.003, (*_LOADS, "wait")),
     "hoist": LeverKind(1, 0.005, ("wait", "branch_resolving", *_WARPS)),
     "overlap": LeverKind(2, 0.003, (*_WARPS, *_LOADS, "wait")),
 }
