@@ -1,6 +1,7 @@
 """Racing candidates for one kernel on its cases."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, field, replace
@@ -58,7 +59,8 @@ class Racing:
     cases: Sequence[StageSpec]
     cards: Cards
     turn: int = 0  # the case that ran last, as a change of case may be slow
-    crashes: list[str] = field(default_factory=list)  # what stopped the worker
+    crashes: int = 0
+    stops: Counter[str] = field(default_factory=Counter)  # by reason; one edit may cause several
     wrong: int = 0  # candidates that the checker accepted and whose results differ
     lost: int = 0  # heats, with their worker
     kernel_seconds: float = 0.0  # that timed launches took
@@ -140,6 +142,9 @@ class Racing:
         except CardLostError:
             self.lost += 1
             return None
+        except WorkerStoppedError as stop:
+            self.stops[stop.described] += 1
+            raise
         self.kernel_seconds += sum(float(times.sum()) for times in result.times) / 1e6
         return result
 
@@ -170,8 +175,8 @@ class Racing:
                 results = self._spread(
                     replace(self.heat(incumbent, deltas, [flight], rows), warm=warm), wait_for
                 )
-            except WorkerStoppedError as stop:
-                self.crashes.append(stop.described)
+            except WorkerStoppedError:
+                self.crashes += 1
                 return {}
             if results is None:
                 return None

@@ -96,10 +96,10 @@ def summary(
             f"{kernel.name}: {racing.wrong} candidates passed the hazard checker and "
             "gave other results. They were dropped; the checker may be missing something here."
         )
-    for crash in dict.fromkeys(racing.crashes):
+    for reason, count in racing.stops.items():
         feedback.warn(
-            f"{kernel.name}: a batch that had passed the hazard checker stopped {crash}. "
-            "Its edits were dropped; the checker may be missing something here."
+            f"{kernel.name}: {count} of the batches stopped {reason}. Their edits were dropped. "
+            "If that is a kernel's fault, the hazard checker may be missing something here."
         )
     kept = [change.lever for change in search.best.changes]
     return TunedKernel(
@@ -112,7 +112,7 @@ def summary(
         cases=cases,
         candidates=search.candidates,
         search_seconds=search.trace[-1].seconds,
-        crashes=len(racing.crashes),
+        crashes=racing.crashes,
         wrong_results=racing.wrong,
         levers={
             name: Lever(

@@ -88,7 +88,7 @@ class Search:
             left = started + seconds - time.monotonic()
             if tries_all_seeds and trials.owes_seeds:
                 left = _SECONDS_BETWEEN_POINTS
-            if left <= 0 or trials.is_spent or len(racing.crashes) >= _MAX_CRASHES:
+            if left <= 0 or trials.is_spent or racing.crashes >= _MAX_CRASHES:
                 break
             trials.step(timeout=left)
             now = time.monotonic()

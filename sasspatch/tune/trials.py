@@ -150,11 +150,13 @@ class Trials:
         rows = self.pool.rows(count)
         flights = -(-count // FLIGHT)
         # Comparing every one would take longer than timing it. What is to be kept is compared.
+        alone = [row for row in rows if not self.pool.edits[row[0]].reach]
+        checked = self._draw.choice([max(rows, key=len), *alone[:1]])
         heat = self.racing.heat(
             self.best.cubin,
             self.pool.deltas(rows),
             [((), *rows[n::flights]) for n in range(flights)],
-            [max(rows, key=len)],
+            [checked],
         )
         heat = replace(heat, flushes=self.racing.trials_need_flush)
         self._heats[self.racing.cards.submit(heat)] = heat
@@ -162,10 +164,9 @@ class Trials:
     def _learn(self, heat: Heat, future: Future[HeatResult]) -> None:
         try:
             result = self.racing.result(future)
-        except WorkerStoppedError as stop:
+        except WorkerStoppedError:
             # Heats that were already on their way may hold the same culprit.
-            if self._suspects.isdisjoint(heat.deltas):
-                self.racing.crashes.append(stop.described)
+            self.racing.crashes += self._suspects.isdisjoint(heat.deltas)
             self._suspects |= heat.deltas.keys()
             self.pool.drop(heat.deltas.keys() - self.spared, for_good=True)
             return

@@ -107,7 +107,7 @@ def test_a_crash_costs_one_batch_and_is_explained(monkeypatch):
     warnings = []
     monkeypatch.setattr(feedback, "warn", warnings.append)
     (kernel,) = tune_on(SimulatedCard(best_with_eight_yields, jobs=16, before=crash_once)).kernels
-    assert "while timing: illegal instruction" in warnings[0]
+    assert "1 of the batches stopped while timing: illegal instruction" in warnings[0]
     assert (kernel.crashes, kernel.gained) == (1, True)
 
 

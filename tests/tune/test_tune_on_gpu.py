@@ -70,7 +70,7 @@ def test_a_worker_races_on_after_a_candidate_has_crashed(tmp_path):
         racing.warm_up(stock)
         assert racing.duel(stock, deltas, [(0,), (1,)]) == {}
         assert list(racing.duel(stock, deltas, [(1,)])) == [(1,)]
-    assert len(racing.crashes) == 1
+    assert racing.crashes == 1
 
 
 @pytest.mark.parametrize("kernel", ["gemm_256x128", "gemm_128x192"])
