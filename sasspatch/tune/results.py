@@ -96,9 +96,9 @@ def summary(
             f"{kernel.name}: {racing.wrong} candidates passed the hazard checker and "
             "gave other results. They were dropped; the checker may be missing something here."
         )
-    for reason, count in racing.stops.items():
+    for stop, count in racing.stops.items():
         feedback.warn(
-            f"{kernel.name}: {count} of the batches stopped {reason}. Their edits were dropped. "
+            f"{kernel.name}: {count} of the batches stopped {stop}. Their edits were dropped. "
             "If that is a kernel's fault, the hazard checker may be missing something here."
         )
     kept = [change.lever for change in search.best.changes]
