@@ -23,6 +23,7 @@ _TURNOVER = 0.1  # of a full pool, for each heat
 _REST = 6  # adoptions, after which an edit that has left may be tried again
 _FINALISTS = (2.8, 2.0, 1.3)  # each has the edits whose gain is so many standard errors
 _ALONE = 2  # finalists, of the edits that must stand alone
+_PLAIN_GAIN = 0.01  # a candidate that shows so much is a finalist, whatever the fit makes of it
 _LEAST_EFFECT = 0.00003
 _SECOND_CHANCES = 8
 _DOUBT = 0.3
@@ -46,6 +47,8 @@ class EditPool:
         self._adoptions = 0
         self._barred: set[int] = set()
         self._fullness = 1.0  # of a row
+        self._champion: tuple[float, Row] = _PLAIN_GAIN, ()  # the fastest since the last duel
+        self._past_finalists: set[Row] = set()
         self._hunches: list[tuple[Change, float]] = []
         self._numbers = itertools.count()
         self._draw = np.random.default_rng(seed)
@@ -133,8 +136,14 @@ class EditPool:
     def learn(self, flights: Sequence[Sequence[Row]], gains: Sequence[Times]) -> None:
         """Each flight begins with the incumbent."""
         self.fit.observe(flights, gains)
-        pairs = zip(flights, gains, strict=True)
-        if losses := [x[0] - x[n] for rows, x in pairs for n, row in enumerate(rows) if row[1:]]:
+        losses = []
+        for rows, own in zip(flights, gains, strict=True):
+            level = max(own[0], np.median(own))  # the incumbent may have been unlucky
+            for row, gain in zip(rows, own.tolist(), strict=True):
+                losses += [own[0] - gain] * (len(row) > 1)
+                if row not in self._past_finalists and gain - level > self._champion[0]:
+                    self._champion = gain - level, row
+        if losses:
             factor = _THINNER if np.median(losses) > _TYPICAL_LOSS else _THICKER
             self._fullness = min(max(factor * self._fullness, _THINNEST), 1)
         self._trials.update(
@@ -144,6 +153,7 @@ class EditPool:
     def retire(self, spared: Collection[int], in_flight: Collection[int]) -> None:
         """Those that are still `in_flight` stay in the fit until their times have come."""
         numbers, mean, deviation = self._estimates()
+        spared = {*spared, *self._champion[1]}
         may_go = np.array([n not in spared and not self._is_new(n) for n in self.edits], bool)
         self.drop(numbers[may_go & (mean < _LOSS * deviation)].tolist())
         for number in numbers[may_go][np.argsort(_hope(mean, deviation)[may_go])].tolist():
@@ -168,7 +178,11 @@ class EditPool:
         lines = (numbers[gains & ~is_alone & (score > least)].tolist() for least in _FINALISTS)
         rows = self._together(lines, itertools.repeat(len(numbers)))
         alone = numbers[gains & is_alone & (score > _FINALISTS[-1])].tolist()
-        return [*dict.fromkeys(filter(None, rows)), *((number,) for number in alone[:_ALONE])]
+        rows += ((number,) for number in alone[:_ALONE])
+        (_, champion), self._champion = self._champion, (_PLAIN_GAIN, ())
+        rows += [champion] * (set(champion) <= self.edits.keys())
+        self._past_finalists.update(rows)
+        return [*dict.fromkeys(filter(None, rows))]
 
     def _is_new(self, number: int) -> bool:
         return self._trials[number] < _FIRST_TRIALS

@@ -58,3 +58,11 @@ def test_candidates_hold_fewer_edits_while_they_lose_much():
         return max(map(len, pool.rows(64)))
 
     assert [longest_row_after(loss) for loss in (0.01, 0.04, 0.01)] == [64, 8, 64]
+
+
+def test_a_candidate_that_is_plainly_faster_is_raced_once_though_the_fit_sees_only_noise():
+    pool, fast = pool_with_a_hoist(), (3, 4, 5)
+    pool.fit.noise = 0.1
+    for expected in ([fast], []):
+        pool.learn([((), fast, (6, 7), (8, 9))], [np.array([0, 0.05, -0.01, 0])])
+        assert pool.finalists() == expected
