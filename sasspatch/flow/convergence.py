@@ -38,7 +38,7 @@ def begin_together(program: Program, numbers: Iterable[int]) -> bool:
     seen, sure = set(pending), set()
     while pending:
         block = blocks[number := pending.pop()]
-        for index in range(block.start, block.end):
+        for index in block.indices:
             syntax = program.instructions[index].syntax
             if _needs_the_warp(syntax):
                 sure.add(number)

@@ -140,4 +140,4 @@ class Program:
 
     def body(self, loop: Loop) -> list[int]:
         blocks = (self.flow.blocks[number] for number in sorted(loop.blocks))
-        return [index for block in blocks for index in range(block.start, block.end)]
+        return [index for block in blocks for index in block.indices]

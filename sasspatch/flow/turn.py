@@ -156,7 +156,7 @@ class Turn:
         self._starts[number] = state.copy()
         # What guarded instructions have written is plain to others under the same guard.
         guarded: dict[Condition, State] = {}
-        for index in range(block.start, block.end):
+        for index in block.indices:
             if not program.masks[index].writes:
                 self._writes[index] = {}
                 continue

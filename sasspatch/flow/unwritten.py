@@ -23,7 +23,7 @@ def unwritten_reads(flow: ControlFlow, routes: Routes, masks: Sequence[Masks]) -
 
     def transfer(number: int, unwritten: int) -> Iterator[tuple[int, int]]:
         block = flow.blocks[number]
-        for index in range(block.start, block.end):
+        for index in block.indices:
             if masks[index] is not UNKNOWN and (read := masks[index].reads & unwritten):
                 found[index] = read
             unwritten &= ~masks[index].writes

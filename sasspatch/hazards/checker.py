@@ -223,7 +223,7 @@ def _padding(schedule: Schedule) -> set[int]:
         index
         for number, block in enumerate(flow.blocks)
         if number not in reached and all(map(_is_filler, schedule.code[block.start : block.end]))
-        for index in range(block.start, block.end)
+        for index in block.indices
     }
 
 

@@ -51,7 +51,7 @@ def own_instructions(program: Program) -> dict[Loop, list[int]]:
     bodies: dict[Loop, list[int]] = {loop: [] for loop in program.loops.all}
     for number, loop in sorted(program.loops.innermost.items()):
         block = program.flow.blocks[number]
-        bodies[loop] += range(block.start, block.end)
+        bodies[loop] += block.indices
     return bodies
 
 

@@ -16,6 +16,7 @@ from sasspatch.hazards.shape import Shape
 from sasspatch.sass.control import Control, decode
 from sasspatch.sass.instruction import SassInstruction
 from sasspatch.sass.latencies import MMA_WINDOW, latencies
+from sasspatch.sass.units import Order
 from sasspatch.sass.word import CONTROL
 
 _LOW, _FIELD = CONTROL.low, CONTROL.mask >> CONTROL.low
@@ -49,9 +50,11 @@ class Schedule:
         self._set_columns([list(column) for column in zip(*rows, strict=True)] or [[]] * 6)
         for block in self.flow.blocks:
             self.eventful[block.end - 1] = True
-        self.pauses = [n for n in compress(count(), self.eventful) if self.prints[n].is_pause]
+        events = compress(count(), self.eventful)
+        walls = [n for n in events if self.prints[n].shape.order is Order.WALL]
+        self.pauses = [n for n in walls if self.prints[n].is_pause]
         self.fenced: dict[int, int] = {}  # by ARRIVE, the registers that it orders
-        self._add_fenced(compress(count(), self.eventful))
+        self._add_fenced(walls)
         # The highest count that any DEPBAR allows, by barrier.
         self.counted: dict[int, int] = {}
         for shape in {footprint.shape for footprint in compress(self.prints, self.eventful)}:

@@ -133,7 +133,7 @@ class _FlightScreen:
         released, finished = schedule.released, schedule.finished
         block, pending = schedule.flow.blocks[number], _Pending(arriving)
         results, operands, barriers = _retire(pending, 0)
-        for at in range(block.start, block.end):
+        for at in block.indices:
             if waits[at] & barriers:
                 results, operands, barriers = _retire(pending, waits[at])
             mine = prints[at]

@@ -107,7 +107,7 @@ def _listing(program: Program, anchor: str, kernel: KernelInfo) -> Iterator[str]
     for number, (block, shade) in enumerate(zip(flow.blocks, loop_classes(program), strict=True)):
         kind = shade if number in reached else "unreached"
         yield f'<div class="block {kind}" id="{anchor}-{block.start * WORD_BYTES:x}">'
-        for index in range(block.start, block.end):
+        for index in block.indices:
             x = listing.instructions[index]
             if names := labels.get(x.address):
                 # A convergence barrier may name a place within a block.

@@ -172,7 +172,7 @@ class _Compiler:
         def search(loop: Loop, items: tuple[tuple[str, str], ...]) -> list[Captures]:
             bound = dict(items)
             blocks = (self.program.flow.blocks[number] for number in sorted(loop.blocks))
-            found = (way for b in blocks for way in finder.search(range(b.start, b.end), bound))
+            found = (way for b in blocks for way in finder.search(b.indices, bound))
             return _first_of_each(found, [name for name in exported if name not in bound])
 
         def clause(match: Match) -> Iterable[Match]:

@@ -14,7 +14,6 @@ from sasspatch.measure.heat import Row, Times
 
 _FIRST_NOISE, _LEAST_NOISE = 0.003, 0.0001
 _LEVEL = 100  # a flight's level is unknown, by this many times the noise
-_MOSTLY_LOSES = -0.25  # of its spread, as the compiler is mostly right
 _FREEDOM = 4  # of Student's t
 _MEDIAN_DEVIATION = 0.6745
 _PASSES = 3
@@ -52,21 +51,14 @@ class EffectFit:
     def deviation(self) -> Times:
         return np.asarray(np.sqrt(np.maximum(self._covariance.diagonal(), 1e-12)))
 
-    def add(self, spreads: Mapping[int, float], hunches: Mapping[int, float]) -> None:
-        """A hunch is what an edit gained on an earlier incumbent."""
-        guesses = {
-            number: (hunches[number], hunches[number] / 2)
-            if number in hunches
-            else (_MOSTLY_LOSES * spread, spread)
-            for number, spread in spreads.items()
-        }
+    def add(self, priors: Mapping[int, tuple[float, float]]) -> None:
+        """For each edit, the mean and the deviation of what is expected of it."""
         known = len(self.column)
-        self._new |= spreads.keys()
-        self.column |= {number: n for n, number in enumerate(spreads, known)}
-        self.mean = np.append(self.mean, [mean for mean, _ in guesses.values()])
-        covariance = np.diag(
-            np.square([*np.zeros(known), *(spread for _, spread in guesses.values())])
-        )
+        self._new |= priors.keys()
+        self.column |= {number: n for n, number in enumerate(priors, known)}
+        self.mean = np.append(self.mean, [mean for mean, _ in priors.values()])
+        deviations = [deviation for _, deviation in priors.values()]
+        covariance = np.diag(np.square([*np.zeros(known), *deviations]))
         covariance[:known, :known] = self._covariance
         self._covariance = covariance
 

@@ -18,6 +18,7 @@ _TYPICAL_LOSS = 0.02
 _THINNER, _THICKER, _THINNEST = 0.8, 1.1, 0.125
 _FIRST_TRIALS, _LAST_TRIALS = 4, 1500  # before and after these, an edit may not and must leave
 _LAST_TRIALS_ALONE = 40
+_MOSTLY_LOSES = -0.25  # of its spread, as the compiler is mostly right
 _LOSS = -1.5  # standard errors
 _TURNOVER = 0.1  # of a full pool, for each heat
 _REST = 6  # adoptions, after which an edit that has left may be tried again
@@ -49,7 +50,7 @@ class EditPool:
         self._fullness = 1.0  # of a row
         self._champion: tuple[float, Row] = _PLAIN_GAIN, ()  # the fastest since the last duel
         self._past_finalists: set[Row] = set()
-        self._hunches: list[tuple[Change, float]] = []
+        self._hunches: list[tuple[Change, float]] = []  # gains on the last incumbent
         self._numbers = itertools.count()
         self._draw = np.random.default_rng(seed)
 
@@ -67,9 +68,15 @@ class EditPool:
                 for other in self._clashes[number]:
                     self._clashes[other].add(number)
                 self.edits[number] = new[number] = variation
-        hunches = {n: gain for n, x in new.items() for y, gain in self._hunches if x.change == y}
-        self.fit.add({n: LEVERS[x.change.lever].spread for n, x in new.items()}, hunches)
+        self.fit.add({number: self._prior(x.change) for number, x in new.items()})
         return list(new.values())
+
+    def _prior(self, change: Change) -> tuple[float, float]:
+        for earlier, gain in reversed(self._hunches):
+            if earlier == change:
+                return gain, gain / 2
+        spread = LEVERS[change.lever].spread
+        return _MOSTLY_LOSES * spread, spread
 
     def forget(self, rest: int = 0) -> None:
         """Lets edits be tried again that came so many adoptions ago, and have left."""
@@ -123,7 +130,7 @@ class EditPool:
         numbers, mean, deviation = self._estimates()
         chance = np.sqrt(np.minimum(_hope(np.minimum(mean, deviation), deviation), 0.01))
         # Those that stand alone are in a row only if they are drawn first, which is seldom.
-        new = [(n,) for n, x in self.edits.items() if not x.reach and self._is_new(n)]
+        new = [(n,) for n, x in self.edits.items() if not x.reach and self._owes_first_trials(n)]
         alone = (new * (_FIRST_TRIALS // 2))[: count // 4]
         count -= len(alone)
         # The first few of each line are a draw without replacement.
@@ -136,25 +143,30 @@ class EditPool:
     def learn(self, flights: Sequence[Sequence[Row]], gains: Sequence[Times]) -> None:
         """Each flight begins with the incumbent."""
         self.fit.observe(flights, gains)
-        losses = []
-        for rows, own in zip(flights, gains, strict=True):
-            level = max(own[0], np.median(own))  # the incumbent may have been unlucky
-            for row, gain in zip(rows, own.tolist(), strict=True):
-                losses += [own[0] - gain] * (len(row) > 1)
-                if row not in self._past_finalists and gain - level > self._champion[0]:
-                    self._champion = gain - level, row
-        if losses:
-            factor = _THINNER if np.median(losses) > _TYPICAL_LOSS else _THICKER
-            self._fullness = min(max(factor * self._fullness, _THINNEST), 1)
         self._trials.update(
             n for flight in flights for row in flight for n in row if n in self.edits
         )
+        losses: list[float] = []
+        for rows, own in zip(flights, gains, strict=True):
+            self._note_champion(rows, own)
+            losses += (own[0] - gain for row, gain in zip(rows, own, strict=True) if len(row) > 1)
+        if losses:
+            factor = _THINNER if np.median(losses) > _TYPICAL_LOSS else _THICKER
+            self._fullness = min(max(factor * self._fullness, _THINNEST), 1)
+
+    def _note_champion(self, flight: Sequence[Row], gains: Times) -> None:
+        level = max(gains[0], np.median(gains))  # the incumbent may have been unlucky
+        for row, gain in zip(flight, gains - level, strict=True):
+            if row not in self._past_finalists and gain > self._champion[0]:
+                self._champion = gain, row
 
     def retire(self, spared: Collection[int], in_flight: Collection[int]) -> None:
         """Those that are still `in_flight` stay in the fit until their times have come."""
         numbers, mean, deviation = self._estimates()
         spared = {*spared, *self._champion[1]}
-        may_go = np.array([n not in spared and not self._is_new(n) for n in self.edits], bool)
+        may_go = np.array(
+            [n not in spared and not self._owes_first_trials(n) for n in self.edits], bool
+        )
         self.drop(numbers[may_go & (mean < _LOSS * deviation)].tolist())
         for number in numbers[may_go][np.argsort(_hope(mean, deviation)[may_go])].tolist():
             if len(self) <= (1 - _TURNOVER) * self.room:
@@ -184,7 +196,7 @@ class EditPool:
         self._past_finalists.update(rows)
         return [*dict.fromkeys(filter(None, rows))]
 
-    def _is_new(self, number: int) -> bool:
+    def _owes_first_trials(self, number: int) -> bool:
         return self._trials[number] < _FIRST_TRIALS
 
     def _last_trials(self, number: int) -> int:

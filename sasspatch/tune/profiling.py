@@ -82,9 +82,7 @@ def _stretches(program: Program, most: int) -> Iterator[list[int]]:
     """The instructions with short stalls. A stretch stays within its block where it can."""
     flow, code = program.flow, program.instructions
     blocks = (flow.blocks[n] for n in sorted(flow.reachable(0, through_calls=True)))
-    runs = [
-        [n for n in range(x.start, x.end) if code[n].control.stall in _SHORT_STALLS] for x in blocks
-    ]
+    runs = [[n for n in x.indices if code[n].control.stall in _SHORT_STALLS] for x in blocks]
     length = max(_STRETCH, -(-sum(map(len, runs)) // most))
     parts = [run[start : start + length] for run in runs for start in range(0, len(run), length)]
     together = max(1, len(parts) // most)

@@ -106,11 +106,12 @@ def _copies_in(
     block, code = schedule.flow.blocks[number], schedule.code
     others = list(range(block.start, block.end - (code[block.end - 1].opcode in TRANSFERS)))
     # On another way an MMA may overwrite a dead register, with no ARRIVE after the copy.
-    ahead = schedule.fenced and mma_registers_ahead(schedule.prints, schedule.routes, block.end - 1)
+    prints, routes = schedule.prints, schedule.routes
+    ahead = mma_registers_ahead(prints, routes, block.end - 1) if schedule.fenced else 0
     copies = []
     for x in reversed(hoisted):
         (mine,) = schedule.footprints.of([x])
-        if ahead and mine.writes & ahead:
+        if mine.writes & ahead:
             return None
         for index in reversed(others):
             other = code[index]

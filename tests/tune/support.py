@@ -21,7 +21,7 @@ def tune_on(card, path, kernel, cases=("a",), saved=None, **settings):
 
 
 def builder_of(path, name):
-    listing, (kernel,) = listings(path)[name], (k for k in load(path).kernels if k.name == name)
+    listing, kernel = listings(path)[name], load(path).kernel_named(name)
     return Builder(load(path), Baseline(listing, kernel), find_sites(listing))
 
 

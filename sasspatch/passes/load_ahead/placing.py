@@ -119,11 +119,7 @@ def _sites(
     """The head; the first load, where most is at hand; and where most registers are free."""
     blocks = room.program.flow.blocks
     yield blocks[loop.header].start
-    always = [
-        index
-        for number in _in_every_turn(future, loop)
-        for index in range(blocks[number].start, blocks[number].end)
-    ]
+    always = [index for number in _in_every_turn(future, loop) for index in blocks[number].indices]
     loads = {target.load for target in found}
     yield next((index for index in always if index in loads), always[0])
     yield max(always, key=lambda index: (room.free(index, how.grow) & GENERAL).bit_count())
