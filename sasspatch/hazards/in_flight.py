@@ -134,9 +134,9 @@ class _Walk:
                 clash = self._unordered(at, clash, is_inferred)
             if clash:
                 self._clash(at, clash)
-        fenced = self.live & self.schedule.fenced.get(at, 0)
-        if fenced and self.doubts and not self.mine.shape.is_warpgroup_mma:
-            self._report(self._kind(), at, False, fenced, int(not self.live & _UNEXCUSED))
+        unnamed = self.live & self.schedule.unnamed_reads(at)
+        if unnamed and self.doubts and not self.mine.shape.is_warpgroup_mma:
+            self._report(self._kind(), at, False, unnamed, int(not self.live & _UNEXCUSED))
         if theirs.writes & self.guard:
             self.live |= _GUARD_CHANGED
         if self.live & SYNC and self._synchronises(theirs):

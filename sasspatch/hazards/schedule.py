@@ -45,7 +45,7 @@ class Schedule:
         self.prints = self.footprints.of(self.code)
         for index in self.routes.leaves:
             self.prints[index] = self.prints[index].touching_everything()
-        self.touches = [footprint.touches for footprint in self.prints]
+        self.touches = [each.touches | each.shape.rewritten for each in self.prints]
         rows = _rows(self.code, self.prints)
         self._set_columns([list(column) for column in zip(*rows, strict=True)] or [[]] * 6)
         for block in self.flow.blocks:
@@ -69,6 +69,10 @@ class Schedule:
             self._program, self._is_edited = self._program.edited(listing), False
         return self._program
 
+    def unnamed_reads(self, index: int) -> int:
+        """Registers that must be ready there, though their values are not its operands."""
+        return self.fenced.get(index, 0) | self.prints[index].shape.rewritten
+
     def not_understood(self) -> dict[str, int]:
         """How often each form occurs whose operands or timing are not known."""
         walls = compress(self.prints, self.eventful)
@@ -85,7 +89,8 @@ class Schedule:
         for (index, instruction), footprint, row in zip(changes.items(), prints, rows, strict=True):
             new.code[index] = instruction
             if index not in self.routes.leaves:
-                new.prints[index], new.touches[index] = footprint, footprint.touches
+                new.prints[index] = footprint
+                new.touches[index] = footprint.touches | footprint.shape.rewritten
             for column, value in zip(new._columns, row, strict=True):
                 column[index] = value
             new.eventful[index] |= self.routes.ends_block[index]

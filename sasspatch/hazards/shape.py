@@ -6,7 +6,7 @@ masks, as in flow/masks.py.
 
 import re
 
-from sasspatch.flow.masks import GENERAL, REGISTERS, UNIFORM, mask_of
+from sasspatch.flow.masks import GENERAL, PREDICATES, PRIVATE, REGISTERS, UNIFORM, mask_of
 from sasspatch.sass import units
 from sasspatch.sass.control import BARRIERS, MAX_STALL, SLOTS
 from sasspatch.sass.effects import layout, masked_predicates
@@ -24,6 +24,7 @@ GROUP_BARRIER = BARRIERS  # gsb0, which counts warpgroup MMAs, is treated as a s
 NEVER = ("!PT", "!UPT")
 # After sm_100, ptxas keeps FP64 instructions this many cycles apart, with NOPs if need be.
 _FP64_SPACING = 64
+_PREDICATE_FILES = {"P": PREDICATES & PRIVATE, "UP": PREDICATES & ~PRIVATE}
 
 Part = tuple[int, int, int]  # an operand, one of the registers that it names, and a mask from there
 
@@ -116,6 +117,8 @@ class Shape:
     def _set_implied_operands(self, syntax: Syntax) -> None:
         read, written = map(mask_of, masked_predicates(syntax))
         file = "UP" if syntax.opcode[0] == "U" else "P"
+        # R2P writes back the predicates that its mask leaves out, as they were when it issued.
+        self.rewritten = _PREDICATE_FILES[file] & ~written if written else 0
         sources = [(file, read), ("sync", SYNC * (self.order is Order.MEMORY))]
         results = [
             (file, written),

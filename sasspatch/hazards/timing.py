@@ -27,7 +27,8 @@ from sasspatch.sass.units import Order
 _READ, _WRITE, _OVERWRITE = Kind.READ_TOO_EARLY, Kind.WRITE_TOO_EARLY, Kind.OVERWRITE_TOO_EARLY
 # cuDNN gives the upper half of an addend this many cycles less than ptxas does.
 _UPPER_HALF_DELAY = 2
-_PLAIN_READER = "IADD3/R"
+_PLAIN_READERS = {"R": "IADD3/R", "P": "P2R/P", "UP": "UP2UR/UP"}
+_AFTER_A_REWRITE = 2  # cycles, so that R2P's old value cannot land on a new one
 
 _Node = tuple[int, Calls, int, int]  # with the registers that were written, and those read
 _State = tuple[int, Trail]  # the time, and the way here
@@ -39,6 +40,8 @@ def scan_timing(schedule: Schedule, first: int, found: list[Hazard], doubts: boo
     window = mine.shape.window if doubts else mine.shape.certain_window
     if (time := schedule.cycles[first]) >= window:
         return [(first, first)]
+    if doubts and time < _AFTER_A_REWRITE and mine.shape.rewritten:
+        found += _overtaken(schedule, first)
     written, read = timed_registers(mine, doubts)
     if not (watched := written | read) and mine.touches != EVERYTHING:
         return [(first, first)]
@@ -57,6 +60,12 @@ def scan_timing(schedule: Schedule, first: int, found: list[Hazard], doubts: boo
     if onward:
         solve(Paths(_is_no_later), onward, walk.run)
     return walk.seen
+
+
+def _overtaken(schedule: Schedule, first: int) -> Iterator[Hazard]:
+    for later in schedule.prints[first + 1 : first + 2]:
+        if common := schedule.prints[first].shape.rewritten & later.writes:
+            yield Hazard(_WRITE, first, first + 1, False, common, None, 1, _AFTER_A_REWRITE)
 
 
 def timed_registers(mine: Footprint, doubts: bool) -> tuple[int, int]:
@@ -123,8 +132,8 @@ class _Clock:
         theirs = self.schedule.prints[at]
         if common := written & theirs.reads:
             self._compare(_READ, at, common, time, trail)
-        if self.doubts and (common := written & self.schedule.fenced.get(at, 0)):
-            self._arrive(at, common, time, trail)
+        if self.doubts and (common := written & self.schedule.unnamed_reads(at)):
+            self._read_unnamed(at, common, time, trail)
         if not self.watched & theirs.writes:
             return written, read
         # An instruction that also reads the register has waited long enough to write it.
@@ -134,11 +143,12 @@ class _Clock:
             self._compare(_OVERWRITE, at, common, time, trail)
         return written & ~theirs.kills, read & ~theirs.kills
 
-    def _arrive(self, at: int, common: int, time: int, trail: Trail) -> None:
+    def _read_unnamed(self, at: int, common: int, time: int, trail: Trail) -> None:
         """No table has these distances. ptxas keeps those that it would to plain arithmetic."""
         mine, table = self.schedule.prints[self.first], self.schedule.footprints.table
         for port, mask in mine.ports(written=True):
-            needed = limits(table, _READ, port, _PLAIN_READER).safe or mine.shape.window
+            reader = _PLAIN_READERS.get(port.partition("/")[2], _PLAIN_READERS["R"])
+            needed = limits(table, _READ, port, reader).safe or mine.shape.window
             if mask & common and time < needed:
                 place = _READ, self.first, at, False
                 self.found.append(Hazard(*place, mask & common, trail, time, needed))

@@ -5,6 +5,7 @@ import ctypes
 import numpy as np
 import pytest
 
+from sasspatch.errors import RefusedError
 from tests.edit.support import (
     COOPERATIVE,
     OFFSETS,
@@ -134,3 +135,30 @@ def test_nops_anywhere_leave_the_gemm_identical(tmp_path):
     cases = run_json("validate", GEMM, patched, *arguments, code=1)["cases"]
     assert {case["numerics"]["verdict"] for case in cases} == {"identical"}
     assert {case["kernel"] for case in cases} == {kernel.name for kernel in moved.kernels}
+
+
+KEPT_PREDICATE = """
+    [B------:R-:W-:Y:S13] ISETP.NE.AND P4, PT, RZ, RZ, PT ;
+    [B------:R-:W-:-:S0{stall}] {first} ;
+    [B------:R-:W-:Y:S13] {second} ;
+    [B------:R-:W-:Y:S13] FSEL R7, R7, RZ, P4 ;
+"""
+SETS_P4, SPARES_P4 = "ISETP.EQ.AND P4, PT, RZ, RZ, PT", "R2P PR, RZ, 0xf"
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "stall", "is_safe"),
+    [(SETS_P4, SPARES_P4, 4, True), (SETS_P4, SPARES_P4, 2, False), (SPARES_P4, SETS_P4, 2, True)],
+)
+def test_r2p_loses_a_predicate_that_is_on_its_way(first, second, stall, is_safe, tmp_path):
+    """The predicate chooses only the value that is stored."""
+    store = "[B------:R-:W-:-:S01] /*0110*/ STG.E desc[UR4][R4.64], R7 ;"
+    # Several times, since a wait for code could hide one.
+    new = KEPT_PREDICATE.format(first=first, second=second, stall=stall) * 8
+    listing = listing_of(ASSORTED).replace(store, new + store)
+    if not is_safe:
+        with pytest.raises(RefusedError, match=r"R2P .* reads P4"):
+            assembled(tmp_path, ASSORTED, listing, changes_results=True)
+    cubin = assembled(tmp_path, ASSORTED, listing, changes_results=True, unchecked=not is_safe)
+    x, y, after = axpy(cubin)
+    assert np.array_equal(after, 3 * x + y) == is_safe

@@ -5,9 +5,12 @@ from dataclasses import replace
 import pytest
 
 from sasspatch.errors import RefusedError
+from sasspatch.hazards.baseline import Baseline
+from sasspatch.hazards.comparison import Comparison
 from sasspatch.rules.engine import rewrite
 from sasspatch.sass.control import encode
 from sasspatch.sass.splicing import with_runs
+from sasspatch.verify.increments import judge_increment
 from sasspatch.verify.judge import judge
 from tests.support import rule, snippet
 
@@ -57,3 +60,11 @@ def refusal(before, after, **options):
     with pytest.raises(RefusedError) as error:
         judge(before, after, **options)
     return str(error.value)
+
+
+def refused_both_ways(before, after):
+    """By the whole verifier, and by the one that the search's trials go through."""
+    baseline = Baseline(before)
+    with pytest.raises(RefusedError):
+        judge_increment(Comparison.of(baseline, baseline.program), after)
+    return refusal(before, after)

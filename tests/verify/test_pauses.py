@@ -2,14 +2,11 @@
 
 import pytest
 
-from sasspatch.errors import RefusedError
 from sasspatch.hazards.baseline import Baseline
-from sasspatch.hazards.comparison import Comparison
 from sasspatch.sass.splicing import with_runs
-from sasspatch.verify.increments import judge_increment
 from sasspatch.verify.judge import judge
 from tests.support import snippet
-from tests.verify.support import applied, moved, new_code, refusal, reordered
+from tests.verify.support import applied, moved, new_code, refusal, refused_both_ways, reordered
 
 SLOW = "[B------:R-:W-:Y:S15]"
 BAR, ARRIVE, WAIT = (
@@ -23,14 +20,6 @@ MMA = "HGMMA.64x8x16.F32 R24, gdesc[UR8], R24, gsb0"
 def slowly(*lines):
     """With no distance too short, unless a line has its own control field."""
     return snippet("\n".join(x if x[0] in "[." else f"{SLOW} {x}" for x in (*lines, "EXIT")))
-
-
-def refused_both_ways(before, after):
-    """By the whole verifier, and by the one that the search's trials go through."""
-    baseline = Baseline(before)
-    with pytest.raises(RefusedError):
-        judge_increment(Comparison.of(baseline, baseline.program), after)
-    return refusal(before, after)
 
 
 @pytest.mark.parametrize("arithmetic", ["FADD R0, R1, R1", "UIADD3 UR4, UR5, 0x1, URZ"])
