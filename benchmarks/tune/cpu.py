@@ -10,9 +10,9 @@ from threadpoolctl import threadpool_limits
 from benchmarks.tune.figures import GEMM, python
 from benchmarks.tune.tables import header, row
 from sasspatch.binary.arch import Arch
+from sasspatch.binary.delta import with_deltas
 from sasspatch.binary.slim import slimmed
 from sasspatch.hazards.baseline import Baseline
-from sasspatch.measure.heat import with_deltas
 from sasspatch.pipeline.filter import Filter
 from sasspatch.pipeline.selection import Selection
 from sasspatch.tune.effects import row_gains

@@ -7,6 +7,7 @@ from statistics import median
 
 from benchmarks.gemm import SAMPLES
 from sasspatch.binary.cubin import Cubin
+from sasspatch.binary.delta import Delta
 from sasspatch.binary.slim import slimmed
 from sasspatch.flow.program import Program
 from sasspatch.gpu.device import require_gpu
@@ -14,7 +15,7 @@ from sasspatch.gpu.worker import Worker
 from sasspatch.jobs.apply import apply
 from sasspatch.jobs.tune import Settings, tune_with
 from sasspatch.measure.cards import Cards, LocalCard, local_cards
-from sasspatch.measure.heat import Delta, FinalRace, Heat
+from sasspatch.measure.heat import FinalRace, Heat
 from sasspatch.measure.statistics import speed_ratio
 from sasspatch.pipeline.filter import Filter
 from sasspatch.pipeline.selection import Selection

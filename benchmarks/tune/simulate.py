@@ -8,9 +8,10 @@ import numpy as np
 
 from benchmarks.tune.figures import GEMM
 from benchmarks.tune.tables import header, row
+from sasspatch.binary.delta import Delta
 from sasspatch.jobs.tune import Settings, tune_with
 from sasspatch.measure.cards import Cards
-from sasspatch.measure.heat import Delta, Heat
+from sasspatch.measure.heat import Heat
 from sasspatch.pipeline.filter import Filter
 from sasspatch.pipeline.selection import Selection
 from sasspatch.stages.launch.staging import launch_cases

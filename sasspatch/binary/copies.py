@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
-import numpy.typing as npt
 
 from sasspatch.binary.cubin import Cubin, CubinKernel
+from sasspatch.binary.delta import Delta
 from sasspatch.binary.nvinfo import attributes
 from sasspatch.binary.slim import NAME_SYMBOLS, copy_names
 
@@ -14,12 +14,12 @@ _PREFIXES = (".text.", ".nv.info.")
 
 
 class KernelCopies:
-    """A variant may differ from `base` in the kernel's code and in its attributes' values."""
+    """A variant is a delta from `base`, in the kernel's code and in its attributes' values."""
 
     def __init__(self, base: Cubin, kernel: CubinKernel, copies: Cubin) -> None:
         """`copies` is `slim.repeated` of the other two."""
         self.names = copy_names(kernel.name, sum(each.is_entry for each in copies.kernels))
-        self._base, self._copies = _bytes_of(base.data), _bytes_of(copies.data)
+        self.base, self._copies = base.data, np.frombuffer(copies.data, np.uint8)
         code, info = own = [base.elf.by_name[prefix + kernel.name] for prefix in _PREFIXES]
         self._parts = np.full(len(base.data), _SHARED, np.int8)
         self._parts[code.offset : code.offset + code.size] = _CODE
@@ -29,20 +29,12 @@ class KernelCopies:
         offsets = [[copies.elf.by_name[x + name].offset for x in _PREFIXES] for name in self.names]
         self._shifts = np.array(offsets) - [section.offset for section in own]
 
-    def takes(self, variant: bytes) -> bool:
-        return len(variant) == len(self._base) and _SHARED not in self._parts[self._news(variant)]
+    def takes(self, variant: Delta) -> bool:
+        return variant.size == len(self.base) and _SHARED not in self._parts[variant.places]
 
-    def filled(self, variants: Sequence[bytes]) -> bytes:
+    def filled(self, variants: Sequence[Delta]) -> bytes:
         """With these, which it takes, under the first of `names`."""
         data = self._copies.copy()
         for variant, shifts in zip(variants, self._shifts, strict=False):
-            news = self._news(variant)
-            data[news + shifts[self._parts[news]]] = _bytes_of(variant)[news]
+            variant.flip(data, shifts[self._parts[variant.places]])
         return data.tobytes()
-
-    def _news(self, variant: bytes) -> npt.NDArray[np.intp]:
-        return np.flatnonzero(_bytes_of(variant) != self._base)
-
-
-def _bytes_of(data: bytes) -> npt.NDArray[np.uint8]:
-    return np.frombuffer(data, np.uint8)

@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 
 from sasspatch.binary.copies import KernelCopies
 from sasspatch.binary.cubin import Cubin
+from sasspatch.binary.delta import Delta
 from sasspatch.binary.slim import repeated
 from sasspatch.errors import InputError
 from sasspatch.measure.heat import Heat, Row
@@ -21,19 +22,23 @@ _known: WeakKeyDictionary[Track, dict[int, KernelCopies | None]] = WeakKeyDictio
 
 
 def load_flight(track: Track, heat: Heat, flight: Sequence[Row]) -> list[Runnable]:
-    stage, cubins = track.stage, [heat.cubin(row) for row in flight]
+    stage = track.stage
     together: dict[int, Runnable] = {}
     if isinstance(stage, SharesModules) and (copies := _copies(track, stage, heat, len(flight))):
-        rows = [n for n, cubin in enumerate(cubins) if copies.takes(cubin)]
+        incumbent = Delta.between(copies.base, heat.incumbent)
+        variants = [Delta.joined([incumbent, *(heat.deltas[n] for n in row)]) for row in flight]
+        rows = [n for n, variant in enumerate(variants) if copies.takes(variant)]
         random.shuffle(rows)  # where code lies moves its speed, so no row may keep a place
-        data, names = copies.filled([cubins[n] for n in rows]), copies.names[: len(rows)]
+        data, names = copies.filled([variants[n] for n in rows]), copies.names[: len(rows)]
         together = dict(zip(rows, stage.load_kernels(data, names) if rows else (), strict=True))
-    return [together.get(n) or stage.load(cubin)[0] for n, cubin in enumerate(cubins)]
+    return [together.get(n) or stage.load(heat.cubin(row))[0] for n, row in enumerate(flight)]
 
 
 def _copies(track: Track, stage: SharesModules, heat: Heat, count: int) -> KernelCopies | None:
     known = _known.setdefault(track, {1: None})
-    if count not in known or ((copies := known[count]) and not copies.takes(heat.incumbent)):
+    copies = known.get(count)
+    is_outgrown = copies and not copies.takes(Delta.between(copies.base, heat.incumbent))
+    if count not in known or is_outgrown:
         known[count] = _tried_copies(track, stage, Cubin(heat.incumbent), count)
     return known[count]
 

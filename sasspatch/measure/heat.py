@@ -1,44 +1,17 @@
 """The tuner's work for a GPU, and the answers. All are plain data, for any worker."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 import numpy as np
 import numpy.typing as npt
 
+from sasspatch.binary.delta import Delta, with_deltas
 from sasspatch.stages.stage import StageSpec
 
 Row = tuple[int, ...]  # a candidate: the incumbent with these deltas. With none, the incumbent.
 Times = npt.NDArray[np.float64]
-
-
-class Delta(NamedTuple):
-    """The bits in which one cubin differs from another."""
-
-    size: int
-    offsets: bytes  # of uint32
-    flips: bytes
-
-    @classmethod
-    def between(cls, old: bytes, new: bytes, at: int = 0, size: int | None = None) -> "Delta":
-        """The two may be only the part from `at` of cubins that keep their `size`."""
-        was = np.frombuffer(old[: len(new)].ljust(len(new), b"\0"), np.uint8)
-        flips = was ^ np.frombuffer(new, np.uint8)
-        (offsets,) = flips.nonzero()
-        places = (offsets + at).astype("<u4")
-        return cls(size or len(new), places.tobytes(), flips[offsets].tobytes())
-
-
-def with_deltas(cubin: bytes, deltas: Iterable[Delta]) -> bytes:
-    """One that changes the size must stand alone."""
-    if not (given := list(deltas)):
-        return cubin
-    data = np.frombuffer(cubin[: given[0].size].ljust(given[0].size, b"\0"), np.uint8).copy()
-    offsets = np.frombuffer(b"".join(delta.offsets for delta in given), "<u4")
-    flips = np.frombuffer(b"".join(delta.flips for delta in given), np.uint8)
-    np.bitwise_xor.at(data, offsets, flips)
-    return data.tobytes()
 
 
 @dataclass(frozen=True)

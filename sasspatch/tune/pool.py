@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
-from sasspatch.measure.heat import Delta, Row, Times
+from sasspatch.binary.delta import Delta
+from sasspatch.measure.heat import Row, Times
 from sasspatch.schema.search import Change
 from sasspatch.tune.effects import EffectFit
 from sasspatch.tune.levers.table import LEVERS

@@ -6,10 +6,11 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from sasspatch.binary.cubin import WORD_BYTES, Cubin
+from sasspatch.binary.delta import Delta
 from sasspatch.errors import SasspatchError
 from sasspatch.flow.program import Program
 from sasspatch.gpu.worker import WorkerStoppedError
-from sasspatch.measure.heat import Delta, Sampling
+from sasspatch.measure.heat import Sampling
 from sasspatch.sass.control import HOLD_STALLS, encode
 from sasspatch.sass.word import join_words
 from sasspatch.schema.code_profile import CodeProfile, HotSpot

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Collection, Sequence
 
-from sasspatch.measure.heat import Delta, Row
+from sasspatch.binary.delta import Delta
+from sasspatch.measure.heat import Row
 from sasspatch.measure.results import Interval
 from sasspatch.tune.racing import Racing, Standing
 from sasspatch.tune.workshop import Builder, Entrant, Workshop

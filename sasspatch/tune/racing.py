@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from sasspatch.binary.delta import Delta
 from sasspatch.errors import InputError, RefusedError
 from sasspatch.gpu.worker import WorkerStoppedError
 from sasspatch.measure.cards import CardLostError, Cards
-from sasspatch.measure.heat import Delta, FinalRace, FinalTimes, Heat, HeatResult, Row, Times
+from sasspatch.measure.heat import FinalRace, FinalTimes, Heat, HeatResult, Row, Times
 from sasspatch.measure.modes import steadied, stretches
 from sasspatch.measure.results import SpeedResult
 from sasspatch.measure.statistics import judge_speed

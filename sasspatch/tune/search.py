@@ -11,7 +11,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import wait
 
-from sasspatch.measure.heat import Delta, Row, Times, with_deltas
+from sasspatch.binary.delta import Delta, with_deltas
+from sasspatch.measure.heat import Row, Times
 from sasspatch.pipeline import feedback
 from sasspatch.schema.search import Change, KernelSearch, Point
 from sasspatch.tune.racing import Flights, Racing, Standing, Wait

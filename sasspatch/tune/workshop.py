@@ -12,12 +12,12 @@ from functools import cached_property
 from typing import Any, Self, TypeVar
 
 from sasspatch.binary.cubin import WORD_BYTES, Cubin
+from sasspatch.binary.delta import Delta
 from sasspatch.edit.writer import write
 from sasspatch.errors import MissingError, RefusedError
 from sasspatch.flow.masks import mask_of, members
 from sasspatch.hazards.baseline import Baseline
 from sasspatch.hazards.reach import Reach
-from sasspatch.measure.heat import Delta
 from sasspatch.pipeline.patch_image import Proposal, judge_and_write
 from sasspatch.sass.word import join_words
 from sasspatch.schema.search import Change

@@ -2,6 +2,7 @@
 
 from sasspatch.binary.copies import KernelCopies
 from sasspatch.binary.cubin import Cubin
+from sasspatch.binary.delta import Delta
 from sasspatch.binary.slim import repeated, slimmed
 from tests.binary.support import described
 from tests.support import GEMM, load, run, write
@@ -27,8 +28,11 @@ def test_each_copy_is_its_variant(tmp_path):
     variants = [variant(write(tmp_path / "move.yaml", MOVE)), base.data, variant("ffma-interleave")]
     assert Cubin(variants[0]).kernels[0].info != kernel.info  # it lists where the arrivals are
     copies = KernelCopies(base, kernel, repeated(base, kernel, 4))
-    assert all(map(copies.takes, variants))
-    filled = copies.filled(variants[::-1])
+    # By way of another variant, as a candidate is of its incumbent.
+    way = Delta.between(base.data, variants[0])
+    deltas = [Delta.joined([way, Delta.between(variants[0], data)]) for data in variants]
+    assert all(map(copies.takes, deltas))
+    filled = copies.filled(deltas[::-1])
     for data, copy in zip(variants[::-1], Cubin(filled).kernels, strict=False):
         own, *others = described(data, NAME, tmp_path)
         assert copy.code == Cubin(data).kernels[0].code
@@ -42,5 +46,5 @@ def test_a_variant_with_any_other_change_is_not_taken():
     for section in (".nv.info", f".nv.info.{NAME}", ".text.gemm_128x64"):
         data = bytearray(base.data)
         data[base.elf.by_name[section].offset] ^= 1
-        assert not copies.takes(bytes(data))
-    assert not copies.takes(base.data + bytes(8))
+        assert not copies.takes(Delta.between(base.data, bytes(data)))
+    assert not copies.takes(Delta.between(base.data, base.data + bytes(8)))

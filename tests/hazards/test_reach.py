@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import pytest
 
+from sasspatch.binary.delta import with_deltas
 from sasspatch.errors import RefusedError
 from sasspatch.hazards.baseline import Baseline
 from sasspatch.hazards.checker import Checker
 from sasspatch.hazards.comparison import Comparison
 from sasspatch.hazards.schedule import Schedule
-from sasspatch.measure.heat import with_deltas
 from sasspatch.schema.search import Change
 from sasspatch.verify.increments import judge_increment
 from tests.passes.support import LOOPS

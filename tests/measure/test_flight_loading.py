@@ -2,8 +2,9 @@
 
 import pytest
 
+from sasspatch.binary.delta import Delta
 from sasspatch.gpu.worker import Worker
-from sasspatch.measure.heat import Delta, Heat
+from sasspatch.measure.heat import Heat
 from sasspatch.pipeline.filter import Filter
 from sasspatch.pipeline.selection import Selection
 from sasspatch.stages.kinds import staging

@@ -5,8 +5,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from sasspatch.binary.delta import Delta
 from sasspatch.errors import InputError
-from sasspatch.measure.heat import Delta, FinalRace, Heat
+from sasspatch.measure.heat import FinalRace, Heat
 from sasspatch.measure.statistics import judge_speed
 from sasspatch.stages.stage import Stage, StageSpec
 from tests.gpu.support import upload

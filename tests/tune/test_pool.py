@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from sasspatch.binary.delta import Delta
 from sasspatch.hazards.reach import Reach
-from sasspatch.measure.heat import Delta
 from sasspatch.schema.search import Change
 from sasspatch.tune.pool import EditPool
 from sasspatch.tune.workshop import Variation

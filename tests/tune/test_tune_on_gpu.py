@@ -8,10 +8,10 @@ import time
 import pytest
 import yaml
 
+from sasspatch.binary.delta import Delta
 from sasspatch.binary.slim import slimmed
 from sasspatch.flow.program import Program
 from sasspatch.measure.cards import local_cards
-from sasspatch.measure.heat import Delta
 from sasspatch.pipeline.filter import Filter
 from sasspatch.pipeline.selection import Selection
 from sasspatch.schema.search import read_search
