@@ -10,8 +10,9 @@ from threadpoolctl import threadpool_limits
 from benchmarks.tune.figures import GEMM, python
 from benchmarks.tune.tables import header, row
 from sasspatch.binary.arch import Arch
-from sasspatch.binary.delta import with_deltas
-from sasspatch.binary.slim import slimmed
+from sasspatch.binary.copies import KernelCopies
+from sasspatch.binary.delta import Delta
+from sasspatch.binary.slim import repeated, slimmed
 from sasspatch.hazards.baseline import Baseline
 from sasspatch.pipeline.filter import Filter
 from sasspatch.pipeline.selection import Selection
@@ -48,14 +49,16 @@ def rates(data, name):
         pool.admit(harvest.variations)
         record.add(harvest.pulled, harvest.seconds)
     edits = len(pool) / (time.process_time() - started)
+    copies = KernelCopies(cubin, cubin.kernels[0], repeated(cubin, cubin.kernels[0], _FLIGHT))
     draw, sizes, started = np.random.default_rng(0), [], time.process_time()
     for _ in range(_HEATS):
         rows = pool.rows(_ROWS)
         deltas = pool.deltas(rows)
         sizes += [len(each) for each in rows]
-        for each in rows:
-            with_deltas(base.cubin, (deltas[number] for number in each))
-        flights = [((), *rows[n : n + _FLIGHT]) for n in range(0, _ROWS, _FLIGHT)]
+        flights = [((), (), *rows[n : n + _FLIGHT]) for n in range(0, _ROWS, _FLIGHT)]
+        for flight in flights:
+            variants = [Delta.joined([deltas[n] for n in row]) for row in flight if row]
+            copies.filled(list(filter(copies.takes, variants)))
         pool.learn(flights, [row_gains(draw.normal(150, 0.5, (6, len(x)))) for x in flights])
     candidates = _HEATS * _ROWS / (time.process_time() - started)
     size = f"{len(data) / 1e6:.2f} MB, {len(cubin.data) / 1e3:.0f} kB"

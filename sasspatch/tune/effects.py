@@ -2,8 +2,7 @@
 
 A candidate's gain is taken to be the sum of its edits' effects, its flight's own level, and noise
 with heavy tails. A Kalman filter keeps the joint estimate, so an edit can join or leave at any time
-and what its candidates said of the others stays. Effects have heavy tails too: a candidate that is
-far off is put down to its new edits, and only if it has none to noise.
+and what its candidates said of the others stays.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -17,7 +16,8 @@ _LEVEL = 100  # a flight's level is unknown, by this many times the noise
 _FREEDOM = 4  # of Student's t
 _MEDIAN_DEVIATION = 0.6745
 _PASSES = 3
-_FAR_OFF = 4  # standard deviations
+_FAR_OFF = 3  # standard errors
+_FLUKE = 0.3  # of a gain that has been seen once
 _FAST_MODE = 8  # times the typical gap between a candidate's two fastest launches
 
 
@@ -45,7 +45,6 @@ class EffectFit:
         self.column: dict[int, int] = {}  # by the edit's number
         self.mean, self._covariance = np.zeros(0), np.zeros((0, 0))
         self.noise = _FIRST_NOISE
-        self._new: set[int] = set()  # edits that no candidate has held
 
     @property
     def deviation(self) -> Times:
@@ -54,7 +53,6 @@ class EffectFit:
     def add(self, priors: Mapping[int, tuple[float, float]]) -> None:
         """For each edit, the mean and the deviation of what is expected of it."""
         known = len(self.column)
-        self._new |= priors.keys()
         self.column |= {number: n for n, number in enumerate(priors, known)}
         self.mean = np.append(self.mean, [mean for mean, _ in priors.values()])
         deviations = [deviation for _, deviation in priors.values()]
@@ -67,11 +65,20 @@ class EffectFit:
         columns = list(kept.values())
         self.mean, self._covariance = self.mean[columns], self._covariance[np.ix_(columns, columns)]
         self.column = {number: n for n, number in enumerate(kept)}
-        self._new &= kept.keys()
 
     def doubt(self, share: float) -> None:
         """After the incumbent has changed, each effect may have too, by this share of itself."""
         self._covariance += np.diag(np.square(share * self.mean))
+
+    def start_from(self, number: int, gain: float, error: float) -> None:
+        """Its first look. If that is far off, it may do that much, whatever was expected."""
+        n = self.column[number]
+        surprise = gain - self.mean[n]
+        variance = max(self._covariance[n, n], surprise**2 - (_FAR_OFF * error) ** 2)
+        weight = variance / (variance + error**2)
+        self.mean[n] += weight * surprise
+        # One launch can be a fluke, which later ones must be able to outweigh.
+        self._covariance[n, n] = (1 - weight) * variance + (_FLUKE * max(self.mean[n], 0)) ** 2
 
     def observe(self, flights: Sequence[Sequence[Row]], gains: Sequence[Times]) -> None:
         rows = [row for flight in flights for row in flight]
@@ -83,7 +90,6 @@ class EffectFit:
         surprise -= np.array([np.median(surprise[flight_of == n]) for n in range(len(flights))])[
             flight_of
         ]
-        self._widen(design, surprise)
         shared = design @ self._covariance
         expected = shared @ design.T + (_LEVEL * self.noise) ** 2 * (
             flight_of[:, None] == flight_of
@@ -98,13 +104,3 @@ class EffectFit:
         self.mean += gain @ surprise
         self._covariance -= gain @ shared
         self._covariance = (self._covariance + self._covariance.T) / 2
-
-    def _widen(self, design: Times, surprise: Times) -> None:
-        """A new edit whose every candidate is far off may do that much, whatever its lever."""
-        variance = self._covariance.diagonal().copy()
-        excess = surprise**2 / (self.noise**2 + design @ variance)
-        excess[excess < _FAR_OFF**2] = 0
-        for number in tuple(self._new):
-            if (own := excess[design[:, (n := self.column[number])] > 0]).size:
-                self._covariance[n, n] += own.min() * variance[n]
-                self._new.remove(number)

@@ -11,17 +11,14 @@ from sasspatch.measure.heat import Row, Times
 from sasspatch.schema.search import Change
 from sasspatch.tune.effects import EffectFit
 from sasspatch.tune.levers.table import LEVERS
+from sasspatch.tune.screening import Screen
 from sasspatch.tune.workshop import Variation
 
-_EDITS_IN_A_ROW = (8, 16, 32, 32, 64)
-# Where candidates lose more than this, their edits get in each other's way and hide small gains.
-_TYPICAL_LOSS = 0.02
-_THINNER, _THICKER, _THINNEST = 0.8, 1.1, 0.125
-_FIRST_TRIALS, _LAST_TRIALS = 4, 1500  # before and after these, an edit may not and must leave
-_LAST_TRIALS_ALONE = 40
+_EDITS_IN_A_ROW = (4, 8, 16, 32, 64)
+_LAST_TRIALS, _LAST_TRIALS_ALONE = 1500, 40  # after these, an edit must leave
 _MOSTLY_LOSES = -0.25  # of its spread, as the compiler is mostly right
 _LOSS = -1.5  # standard errors
-_TURNOVER = 0.1  # of a full pool, for each heat
+_TURNOVER = 0.25  # of a full pool, for each heat
 _REST = 6  # adoptions, after which an edit that has left may be tried again
 _FINALISTS = (2.8, 2.0, 1.3)  # each has the edits whose gain is so many standard errors
 _ALONE = 2  # finalists, of the edits that must stand alone
@@ -48,7 +45,9 @@ class EditPool:
         self._seen: dict[int, int] = {}  # with the number of adoptions at the time
         self._adoptions = 0
         self._barred: set[int] = set()
-        self._fullness = 1.0  # of a row
+        self._screen = Screen()
+        self._unscreened: set[int] = set()  # some may have left
+        self._being_screened: set[int] = set()
         self._champion: tuple[float, Row] = _PLAIN_GAIN, ()  # the fastest since the last duel
         self._past_finalists: set[Row] = set()
         self._hunches: list[tuple[Change, float]] = []  # gains on the last incumbent
@@ -70,6 +69,7 @@ class EditPool:
                     self._clashes[other].add(number)
                 self.edits[number] = new[number] = variation
         self.fit.add({number: self._prior(x.change) for number, x in new.items()})
+        self._unscreened |= new.keys()
         return list(new.values())
 
     def _prior(self, change: Change) -> tuple[float, float]:
@@ -127,33 +127,41 @@ class EditPool:
         return float((self.fit.mean - self.fit.deviation)[columns].sum())
 
     def rows(self, count: int) -> list[Row]:
+        """First looks at new edits take up to half, or more if few others are on trial."""
+        new = self._unscreened & self.edits.keys()
+        most = count - min(count // 2, len(self) - len(new))
+        waiting = sorted(new - self._being_screened)[:most]
+        self._being_screened.update(waiting)
+        return [(n,) for n in waiting] + self._drawn_rows(count - len(waiting))
+
+    def _drawn_rows(self, count: int) -> list[Row]:
         """An edit is drawn more often if it may well gain, and if little is known of it."""
         numbers, mean, deviation = self._estimates()
         chance = np.sqrt(np.minimum(_hope(np.minimum(mean, deviation), deviation), 0.01))
-        # Those that stand alone are in a row only if they are drawn first, which is seldom.
-        new = [(n,) for n, x in self.edits.items() if not x.reach and self._owes_first_trials(n)]
-        alone = (new * (_FIRST_TRIALS // 2))[: count // 4]
-        count -= len(alone)
+        if (is_screened := ~np.isin(numbers, list(self._unscreened))).any():
+            numbers, chance = numbers[is_screened], chance[is_screened]
         # The first few of each line are a draw without replacement.
         keys = self._draw.exponential(size=(count, len(numbers))) / chance
         drawn = numbers[keys.argsort(axis=1)[:, : 3 * max(_EDITS_IN_A_ROW)]].tolist()
-        sizes = np.ceil(self._fullness * self._draw.choice(_EDITS_IN_A_ROW, count)).astype(int)
         # With all or nearly all of a small pool in each row, none could be told from another.
-        return alone + self._together(drawn, np.minimum(sizes, max(1, len(numbers) // 2)).tolist())
+        most = max(1, is_screened.sum() // 2)
+        sizes = np.minimum(self._draw.choice(_EDITS_IN_A_ROW, count), most)
+        return self._together(drawn, sizes.tolist())
 
     def learn(self, flights: Sequence[Sequence[Row]], gains: Sequence[Times]) -> None:
-        """Each flight begins with the incumbent."""
-        self.fit.observe(flights, gains)
-        self._trials.update(
-            n for flight in flights for row in flight for n in row if n in self.edits
-        )
-        losses: list[float] = []
-        for rows, own in zip(flights, gains, strict=True):
-            self._note_champion(rows, own)
-            losses += (own[0] - gain for row, gain in zip(rows, own, strict=True) if len(row) > 1)
-        if losses:
-            factor = _THINNER if np.median(losses) > _TYPICAL_LOSS else _THICKER
-            self._fullness = min(max(factor * self._fullness, _THINNEST), 1)
+        """Each flight begins with the incumbent, and holds it twice if it has first looks."""
+        later_rows, later_gains = [], []
+        for flight, own in zip(flights, gains, strict=True):
+            looks = self._screen.looks(flight, own, self._unscreened)
+            for number, look in looks.items():
+                self.fit.start_from(number, *look)
+            self._unscreened -= looks.keys()
+            later = [n for n, row in enumerate(flight) if len(row) != 1 or row[0] not in looks]
+            later_rows.append([flight[n] for n in later])
+            later_gains.append(own[later])
+            self._trials.update(n for row in flight for n in row if n in self.edits)
+            self._note_champion(flight, own)
+        self.fit.observe(later_rows, later_gains)
 
     def _note_champion(self, flight: Sequence[Row], gains: Times) -> None:
         level = max(gains[0], np.median(gains))  # the incumbent may have been unlucky
@@ -164,16 +172,15 @@ class EditPool:
     def retire(self, spared: Collection[int], in_flight: Collection[int]) -> None:
         """Those that are still `in_flight` stay in the fit until their times have come."""
         numbers, mean, deviation = self._estimates()
-        spared = {*spared, *self._champion[1]}
-        may_go = np.array(
-            [n not in spared and not self._owes_first_trials(n) for n in self.edits], bool
-        )
+        may_go = ~np.isin(numbers, [*spared, *self._champion[1], *self._unscreened])
         self.drop(numbers[may_go & (mean < _LOSS * deviation)].tolist())
         for number in numbers[may_go][np.argsort(_hope(mean, deviation)[may_go])].tolist():
             if len(self) <= (1 - _TURNOVER) * self.room:
                 break
             self.drop([number])
         self.fit.keep(self.edits.keys() | in_flight)
+        self._unscreened &= self.fit.column.keys()
+        self._being_screened.intersection_update(in_flight)  # a heat may have been lost
 
     def retire_veterans(self) -> None:
         """After a duel, those that have had every chance to win one."""
@@ -196,9 +203,6 @@ class EditPool:
         rows += [champion] * (set(champion) <= self.edits.keys())
         self._past_finalists.update(rows)
         return [*dict.fromkeys(filter(None, rows))]
-
-    def _owes_first_trials(self, number: int) -> bool:
-        return self._trials[number] < _FIRST_TRIALS
 
     def _last_trials(self, number: int) -> int:
         return _LAST_TRIALS if self.edits[number].reach else _LAST_TRIALS_ALONE

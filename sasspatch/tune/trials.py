@@ -20,7 +20,7 @@ from sasspatch.tune.workshop import Builder, Entrant, Harvest, Variation, Worksh
 _POOL, _SMALLEST_POOL, _LARGEST_POOL = 240, 16, 480
 _POOL_SECONDS = 3  # a slow kernel gets no more edits than it can have candidates in this time
 _HEAT_SECONDS, _MOST_ROWS = 0.2, 192
-_LEAST_FLIGHT = 4  # rows, besides the incumbent
+_LEAST_FLIGHT = 4  # rows, besides the incumbent, which runs twice
 _HEATS_FOR_A_CARD = 2  # so that the next is there when one ends
 _MOST_HEATS = 16  # one core fits no more, and further ones would try edits that have left
 _EDITS_FOR_A_HEAT = 6
@@ -155,7 +155,7 @@ class Trials:
         heat = self.racing.heat(
             self.best.cubin,
             self.pool.deltas(rows),
-            [((), *rows[n::flights]) for n in range(flights)],
+            [((), (), *rows[n::flights]) for n in range(flights)],
             [checked],
         )
         heat = replace(heat, flushes=self.racing.trials_need_flush)
@@ -180,6 +180,6 @@ class Trials:
         else:
             gains = [row_gains(times) for times in result.times]
             self.pool.learn(heat.flights, gains)
-            self.recent = (gains[0][1:] - gains[0][0]).tolist()
+            self.recent = (gains[0][2:] - gains[0][0]).tolist()
         flying = {number for other in self._heats.values() for number in other.deltas}
         self.pool.retire(self.spared, flying)

@@ -24,7 +24,7 @@ def pool_with_a_hoist():
 def test_a_new_one_is_tried_at_once():
     rows = pool_with_a_hoist().rows(16)
     assert len(rows) == 16
-    assert rows.count((0,)) >= 2
+    assert (0,) in rows
 
 
 def test_its_gain_is_remembered_when_an_adoption_displaces_it():
@@ -48,16 +48,51 @@ def test_a_gain_far_beyond_its_levers_usual_size_is_not_taken_for_noise(gain):
     assert 7 in pool.finalists()[0]
 
 
-def test_candidates_hold_fewer_edits_while_they_lose_much():
-    pool = pool_with_a_hoist()
+def moves(start, stop):
+    changes = {n: Change(lever="load", moves=((n, -1),)) for n in range(start, stop)}
+    return [Variation(x, Delta(n, b"", b""), Reach(1 << n)) for n, x in changes.items()]
 
-    def longest_row_after(loss):
-        for _ in range(24):
-            flight = (), *pool.rows(16)
-            pool.learn([flight], [np.array([-loss * bool(row) for row in flight])])
-        return max(map(len, pool.rows(64)))
 
-    assert [longest_row_after(loss) for loss in (0.01, 0.04, 0.01)] == [64, 8, 64]
+def pool_of_moves(count):
+    pool = EditPool(0, 240)
+    pool.admit(moves(0, count))
+    return pool
+
+
+def test_a_move_joins_others_only_after_a_trial_by_itself():
+    pool = pool_of_moves(40)
+    flight = (), *pool.rows(16)
+    assert {len(row) for row in flight[1:]} == {1}
+    pool.learn([flight], [np.zeros(17)])
+    together = {number for row in pool.rows(64) if len(row) > 1 for number in row}
+    assert together == {number for (number,) in flight[1:]}
+
+
+def test_a_move_is_screened_again_only_if_its_heat_is_lost():
+    pool = pool_of_moves(40)
+    assert pool.rows(8)[:4] == [(0,), (1,), (2,), (3,)]
+    pool.retire((), in_flight={0, 1})
+    assert pool.rows(8)[:4] == [(2,), (3,), (4,), (5,)]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_small_gain_shows_among_large_losses_that_do_not_add_up(seed):
+    """As in an FP32 GEMM, where most moves cost a percent, and some a tenth."""
+    pool, draw, good = EditPool(seed, 240), np.random.default_rng(seed), 400
+    losses = draw.lognormal(np.log(0.01), 1.3, 600)
+    losses[good] = 0
+
+    def gain(row):
+        return draw.normal(0.002 * (good in row) - np.linalg.norm(losses[list(row)]), 0.0005)
+
+    for start in range(0, 600, 50):
+        pool.admit(moves(start, start + 50))
+        rows = pool.rows(128)
+        flights = [((), (), *rows[n::8]) for n in range(8)]
+        pool.learn(flights, [np.array([*map(gain, flight)]) for flight in flights])
+        pool.retire((), ())
+    assert pool.effect(good) == pytest.approx(0.002, abs=0.0005)
+    assert good in pool.finalists()[0]
 
 
 def test_a_candidate_that_is_plainly_faster_is_raced_once_though_the_fit_sees_only_noise():
@@ -66,3 +101,11 @@ def test_a_candidate_that_is_plainly_faster_is_raced_once_though_the_fit_sees_on
     for expected in ([fast], []):
         pool.learn([((), fast, (6, 7), (8, 9))], [np.array([0, 0.05, -0.01, 0])])
         assert pool.finalists() == expected
+
+
+def test_a_fluke_in_a_first_look_is_outweighed():
+    pool, draw = pool_of_moves(40), np.random.default_rng(0)
+    for fluke in (0.1, *[0] * 8):
+        flight = (), (), *pool.rows(48)
+        pool.learn([flight], [draw.normal([fluke * (7 in row) for row in flight], 0.001)])
+    assert pool.effect(7) == pytest.approx(0, abs=0.001)

@@ -121,7 +121,7 @@ def test_heats_stay_short_where_the_host_takes_long_over_a_launch():
     card = SimulatedCard(lambda code, job: 100, jobs=5, before=note)
     card.between = 0.05
     tune_on(card, ["yield"])
-    assert max(launches[:5]) <= 15
+    assert max(launches[:5]) <= 18
 
 
 @pytest.mark.parametrize(("unflushed", "trials_flush"), [(99, False), (80, True)])
@@ -134,7 +134,7 @@ def test_only_trials_go_without_a_flush_and_only_if_it_makes_no_difference(unflu
 
     def note(job, _):
         if isinstance(job, Heat) and job.deltas:
-            is_duel = any(flight.count(()) > 1 for flight in job.flights)
+            is_duel = any(flight.count(()) > 2 for flight in job.flights)
             flushes.add((is_duel, job.flushes))
 
     tune_on(SimulatedCard(cost, jobs=12, before=note), ["rule"])
