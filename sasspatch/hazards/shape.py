@@ -118,7 +118,8 @@ class Shape:
         read, written = map(mask_of, masked_predicates(syntax))
         file = "UP" if syntax.opcode[0] == "U" else "P"
         # R2P writes back the predicates that its mask leaves out, as they were when it issued.
-        self.rewritten = _PREDICATE_FILES[file] & ~written if written else 0
+        writes_file = syntax.operands[:1] in (("PR",), ("UPR",))
+        self.rewritten = _PREDICATE_FILES[file] & ~written if writes_file else 0
         sources = [(file, read), ("sync", SYNC * (self.order is Order.MEMORY))]
         results = [
             (file, written),

@@ -109,8 +109,9 @@ def masked_predicates(syntax: Syntax) -> tuple[list[int], list[int]]:
             last = syntax.typed[-1]
             mask = int(last.value) if isinstance(last, Immediate) else -1
             moved = [register(operand[:-1], n) for n in range(_PREDICATES) if mask >> n & 1]
-            # A mask that is not known may leave any of them as it was.
-            return (moved, []) if position else (moved * (mask < 0), moved)
+            # A mask in a register may leave any of them as it was.
+            may_keep = mask < 0 and len(syntax.operands) > 2
+            return (moved, []) if position else (moved * may_keep, moved)
     return [], []
 
 

@@ -46,7 +46,7 @@ class EditPool:
         self._adoptions = 0
         self._barred: set[int] = set()
         self._screen = Screen()
-        self._unscreened: set[int] = set()  # some may have left
+        self._unscreened: dict[int, bool] = {}  # whether each is urgent; some may have left
         self._being_screened: set[int] = set()
         self._champion: tuple[float, Row] = _PLAIN_GAIN, ()  # the fastest since the last duel
         self._past_finalists: set[Row] = set()
@@ -57,7 +57,9 @@ class EditPool:
     def __len__(self) -> int:
         return len(self.edits)
 
-    def admit(self, variations: Iterable[Variation]) -> list[Variation]:
+    def admit(
+        self, variations: Iterable[Variation], *, are_urgent: bool = False
+    ) -> dict[int, Variation]:
         """Returns those that have not been tried."""
         new = {}
         for variation in variations:
@@ -69,8 +71,11 @@ class EditPool:
                     self._clashes[other].add(number)
                 self.edits[number] = new[number] = variation
         self.fit.add({number: self._prior(x.change) for number, x in new.items()})
-        self._unscreened |= new.keys()
-        return list(new.values())
+        self._unscreened |= dict.fromkeys(new, are_urgent)
+        return new
+
+    def is_unscreened(self, number: int) -> bool:
+        return number in self._unscreened and number in self.edits
 
     def _prior(self, change: Change) -> tuple[float, float]:
         for earlier, gain in reversed(self._hunches):
@@ -128,11 +133,13 @@ class EditPool:
 
     def rows(self, count: int) -> list[Row]:
         """First looks at new edits take up to half, or more if few others are on trial."""
-        new = self._unscreened & self.edits.keys()
-        most = count - min(count // 2, len(self) - len(new))
-        waiting = sorted(new - self._being_screened)[:most]
-        self._being_screened.update(waiting)
-        return [(n,) for n in waiting] + self._drawn_rows(count - len(waiting))
+        most = count - min(count // 2, len(self.edits.keys() - self._unscreened.keys()))
+        first = sorted(self._waiting(), key=lambda n: (not self._unscreened[n], n))[:most]
+        self._being_screened.update(first)
+        return [(n,) for n in first] + self._drawn_rows(count - len(first))
+
+    def _waiting(self) -> set[int]:
+        return (self._unscreened.keys() & self.edits.keys()) - self._being_screened
 
     def _drawn_rows(self, count: int) -> list[Row]:
         """An edit is drawn more often if it may well gain, and if little is known of it."""
@@ -152,10 +159,10 @@ class EditPool:
         """Each flight begins with the incumbent, and holds it twice if it has first looks."""
         later_rows, later_gains = [], []
         for flight, own in zip(flights, gains, strict=True):
-            looks = self._screen.looks(flight, own, self._unscreened)
+            looks = self._screen.looks(flight, own, self._unscreened.keys())
             for number, look in looks.items():
                 self.fit.start_from(number, *look)
-            self._unscreened -= looks.keys()
+                del self._unscreened[number]
             later = [n for n, row in enumerate(flight) if len(row) != 1 or row[0] not in looks]
             later_rows.append([flight[n] for n in later])
             later_gains.append(own[later])
@@ -174,12 +181,14 @@ class EditPool:
         numbers, mean, deviation = self._estimates()
         may_go = ~np.isin(numbers, [*spared, *self._champion[1], *self._unscreened])
         self.drop(numbers[may_go & (mean < _LOSS * deviation)].tolist())
+        # A slow kernel has a long queue, which must not crowd out what it has timed.
+        waiting = len(self._waiting())
         for number in numbers[may_go][np.argsort(_hope(mean, deviation)[may_go])].tolist():
-            if len(self) <= (1 - _TURNOVER) * self.room:
+            if len(self) - waiting <= (1 - _TURNOVER) * self.room:
                 break
             self.drop([number])
         self.fit.keep(self.edits.keys() | in_flight)
-        self._unscreened &= self.fit.column.keys()
+        self._unscreened = {n: x for n, x in self._unscreened.items() if n in self.fit.column}
         self._being_screened.intersection_update(in_flight)  # a heat may have been lost
 
     def retire_veterans(self) -> None:

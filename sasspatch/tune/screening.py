@@ -31,6 +31,11 @@ class Screen:
         if len(incumbents) > 1:
             self._gaps.append(abs(incumbents[0] - incumbents[1]))
         noise = _NOISE_IN_A_GAP * max(fmean(self._gaps), _LEAST_GAP)
-        error = noise * math.sqrt(1 + 1 / len(incumbents))
-        rows = zip(flight, (gains - fmean(incumbents)).tolist(), strict=True)
-        return {row[0]: Look(gain, error) for row, gain in rows if len(row) == 1 and row[0] in new}
+        seen: dict[int, list[float]] = {}
+        for row, gain in zip(flight, (gains - fmean(incumbents)).tolist(), strict=True):
+            if len(row) == 1 and row[0] in new:
+                seen.setdefault(row[0], []).append(gain)
+        return {
+            number: Look(fmean(own), noise * math.sqrt(1 / len(own) + 1 / len(incumbents)))
+            for number, own in seen.items()
+        }

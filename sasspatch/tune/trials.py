@@ -54,12 +54,14 @@ class Trials:
         self._barren, self._may_forget = 0, False
         self._suspects: set[int] = set()  # the edits of heats that crashed
         self._seed_orders: set[Future[Harvest]] = set()
+        self._seed_edits: list[int] = []
         self._rows_for_seeds = 0
 
     @property
     def owes_seeds(self) -> bool:
         """Whether some of those that it began with are still to be made, or timed a few times."""
         is_timing = bool(self.pool) and self.rows < self._rows_for_seeds
+        is_timing = is_timing or any(map(self.pool.is_unscreened, self._seed_edits))
         return bool(self._first_seeds > 0 or self._seed_orders) or is_timing
 
     @property
@@ -83,8 +85,9 @@ class Trials:
         for future in [future for future in self._heats if future in done]:
             self._learn(self._heats.pop(future), future)
         for order in [order for order in self._orders if order in done]:
-            self._admit(order.result(), self._orders.pop(order))
+            admitted = self._admit(order.result(), self._orders.pop(order))
             if order in self._seed_orders:
+                self._seed_edits += admitted
                 self._seed_orders.remove(order)
                 rivals = min(len(self.pool), _MOST_RIVAL_SEEDS)
                 self._rows_for_seeds = self.rows + _TRIALS_FOR_A_SEED * rivals
@@ -132,17 +135,18 @@ class Trials:
                 break
             self._orders[order] = []
 
-    def _admit(self, harvest: Harvest, since: Sequence[Variation | None]) -> None:
+    def _admit(self, harvest: Harvest, since: Sequence[Variation | None]) -> list[int]:
         valid = [x for x in harvest.variations if all(y and not x.meets(y) for y in since)]
         if harvest.was_ordered:
             self._seeds += (x.change for x in harvest.variations if x not in valid)
-        new = self.pool.admit(valid)
+        new = self.pool.admit(valid, are_urgent=harvest.was_ordered)
         self.record.add(harvest.pulled, harvest.seconds)
-        self.record.tried.update(variation.change.lever for variation in new)
+        self.record.tried.update(variation.change.lever for variation in new.values())
         self._barren = 0 if new or since else self._barren + harvest.pulled.total()
         if self._barren >= _BARREN_PULLS and self._may_forget:
             self.pool.forget()
             self._barren, self._may_forget = 0, False
+        return list(new)
 
     def _launch(self) -> None:
         affordable = round(self.racing.rows_in(_HEAT_SECONDS))

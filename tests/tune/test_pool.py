@@ -109,3 +109,19 @@ def test_a_fluke_in_a_first_look_is_outweighed():
         flight = (), (), *pool.rows(48)
         pool.learn([flight], [draw.normal([fluke * (7 in row) for row in flight], 0.001)])
     assert pool.effect(7) == pytest.approx(0, abs=0.001)
+
+
+def test_edits_that_wait_for_a_slow_kernel_do_not_crowd_out_a_good_one():
+    pool, draw = pool_of_moves(240), np.random.default_rng(0)
+    for start in range(240, 280, 4):
+        flight = (), (), *pool.rows(4)
+        pool.learn([flight], [draw.normal([0.005 * (0 in row) for row in flight], 0.001)])
+        pool.retire((), ())
+        pool.admit(moves(start, start + 4))
+    assert 0 in pool.finalists()[0]
+
+
+def test_a_seed_that_comes_late_is_screened_first():
+    pool = pool_of_moves(200)
+    (number,) = pool.admit(moves(200, 201), are_urgent=True)
+    assert pool.rows(4)[0] == (number,)

@@ -28,6 +28,7 @@ def test_a_move_past_it_gets_the_stall_that_ptxas_gives():
     ("first", "second", "least"),
     [
         (CARRY, R2P, 4),
+        (CARRY, "R2P PR, R9, 0x80", 4),
         (R2P, CARRY, 2),
         ("R2P PR, R10, 0x30", R2P, 5),
         ("IADD3 R2, R4, R5, RZ", R2P, 1),
