@@ -70,14 +70,6 @@ class MoveLevers(Picker):
         chosen = self.draw.choice(self.draw.choice(list(by_opcode.values())))
         return self._moved("order", chosen, up=0.5, count=self.draw.choice((1, 1, 1, 2, 4, 8)))
 
-    def _fill(self) -> Change | None:
-        """Other work goes where an instruction stalls."""
-        if (origin := self._pick("idle", lambda x: x.control.stall > 2)) is None:
-            return None
-        moves = list(arrivals(self.draft, self.index[origin]))
-        chosen = self.draw.sample(moves, min(len(moves), self.draw.choice((1, 1, 2, 3))))
-        return self._planned("fill", sorted(chosen, key=lambda move: abs(move[1])))
-
     def _bank(self) -> Change | None:
         """What reads one bank twice gets a neighbour from which to reuse an operand."""
         if (origin := self._pick("crowded", lambda x: x.origin in self._crowded)) is None:

@@ -30,7 +30,6 @@ LEVERS = {
     "load": LeverKind(1, 0.002, (*_LOADS, *_QUEUES)),
     "descriptor": LeverKind(1, 0.002, ("gmma", "wait")),
     "order": LeverKind(1, 0.002, ("math_pipe_throttle", "wait", *_QUEUES)),
-    "fill": LeverKind(1, 0.002, ("wait",)),
     "wait": LeverKind(1, 0.002, _LOADS),
     "bank": LeverKind(1, 0.001, ("dispatch_stall",)),
     "schedule": LeverKind(1, 0.005, ("wait", "math_pipe_throttle", *_LOADS)),
