@@ -29,7 +29,7 @@ def walked(builder, levers, best=None, seed=0):
     """After a step with each lever in turn, where it can make one."""
     best, draw = best or builder.build(()), random.Random(seed)
     for lever in levers:
-        for _ in range(4):
+        for _ in range(16):
             if found := builder.propose(best, {lever: 1}, str(draw.random()), 1, 99).variations:
                 best = builder.build((*best.changes, found[0].change))
                 break
