@@ -25,11 +25,11 @@ def builder_of(path, name):
     return Builder(load(path), Baseline(listing, kernel), find_sites(listing))
 
 
-def walked(builder, levers, best=None, seed=0):
+def walked(builder, levers, best=None, seed=0, pulls=4):
     """After a step with each lever in turn, where it can make one."""
     best, draw = best or builder.build(()), random.Random(seed)
     for lever in levers:
-        for _ in range(16):
+        for _ in range(pulls):
             if found := builder.propose(best, {lever: 1}, str(draw.random()), 1, 99).variations:
                 best = builder.build((*best.changes, found[0].change))
                 break

@@ -195,7 +195,7 @@ def test_a_search_of_version_1_goes_on_without_what_is_now_refused(tmp_path):
 
 def test_any_walk_over_all_levers_replays(tmp_path):
     builder = support.builder_of(GEMM_13, KERNEL)
-    best = support.walked(builder, [*support.PULLED, "load", "yield"])
+    best = support.walked(builder, [*support.PULLED, "load", "yield"], pulls=16)
     assert {change.lever for change in best.changes} >= {"schedule", "rename", "hoist", "load"}
     text = rule_text({builder.baseline.kernel.code_hash: builder.candidate(best.changes)})
     rule, out = write(tmp_path / "walk.yaml", text), tmp_path / "out.cubin"
