@@ -2,16 +2,17 @@
 
 from collections.abc import Iterable, Sequence
 
+from sasspatch.flow.masks import mask_of
+from sasspatch.hazards.banks import is_conflict
+from sasspatch.hazards.reuse import EVEN, ODD
 from sasspatch.sass.control import HOLD_STALLS
 from sasspatch.sass.effects import effects
-from sasspatch.sass.registers import register
 from sasspatch.schema.search import Change
 from sasspatch.tune.levers.picker import Picker
 from sasspatch.tune.sites import YieldRun
 
 _PERIODS = (0, 1, 2, 2, 2, 3, 3, 4, 4, 5, 6, 8)  # 0: no yield at all
 _STALLS_INSTEAD = 0.15  # of patterns. A longer stall lets another warp in too, and keeps the reuse.
-_FIRST_UNIFORM = register("UR", 0)
 
 
 class ControlLevers(Picker):
@@ -56,9 +57,8 @@ class ControlLevers(Picker):
         return [(n, o) for n, o in members if window[0] <= n / len(run.members) < window[1]]
 
     def _has_conflict(self, index: int) -> bool:
-        read = effects(self.code[min(index, len(self.code) - 1)].syntax).reads
-        banks = [number % 2 for number in read if number < _FIRST_UNIFORM]
-        return len(banks) >= 3 and len(set(banks)) == 1
+        read = mask_of(effects(self.code[min(index, len(self.code) - 1)].syntax).reads)
+        return is_conflict(read & EVEN, read & ODD)
 
     def _yield(self) -> Change | None:
         if (origin := self._pick("any", lambda x: x.control.stall in HOLD_STALLS)) is None:
